@@ -1,0 +1,38 @@
+"""Turn whatever stops a command into one message and an exit code, on any number of ranks."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from montezuma_backward.distributed import AgreedError, World, launcher_rank
+from montezuma_backward.errors import UserError
+
+_INTERRUPTED = 130
+
+
+def run_command(command: Callable[[list[str], World], None], help_text: str = "") -> NoReturn:
+    world = World()
+    joined = False
+    try:
+        world = World.join()
+        joined = True
+        if not (help_text and {"-h", "--help"} & set(sys.argv)):
+            command(sys.argv[1:], world)
+        elif world.rank == 0:
+            print(help_text)
+    except (UserError, OSError) as error:
+        everywhere = isinstance(error, AgreedError) or not joined
+        if not (everywhere and launcher_rank()):
+            print(f"Error: {error}", file=sys.stderr, flush=True)
+        if not everywhere:
+            world.abort()
+        sys.exit(1)
+    except KeyboardInterrupt:
+        world.abort()
+        sys.exit(_INTERRUPTED)
+    except Exception:
+        traceback.print_exc()
+        world.abort()
+        sys.exit(1)
+    sys.exit(0)

@@ -1,0 +1,252 @@
+"""Typed, validated settings. Each part of the package receives only its own section."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Frames = Annotated[int, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Width = Annotated[int, Field(ge=1, le=8192)]
+
+MAX_EPISODE_FRAMES = 108_000
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class ObservationConfig(Section):
+    frame_skip: int = Field(4, ge=1, le=60)
+    """Frames per agent step; the last two are max-pooled."""
+    grey: bool = True
+    """Grey if true, RGB if false."""
+    height: int = Field(105, ge=1, le=250)
+    """Rows after resizing."""
+    width: int = Field(80, ge=1, le=160)
+    """Columns after resizing."""
+    stack: int = Field(4, ge=1, le=32)
+    """Steps that one observation shows."""
+    scale_to_float: bool = False
+    """Give float32 in [0, 1] in place of uint8."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.stack, self.height, self.width, *(() if self.grey else (3,)))
+
+
+class PlayConfig(Section):
+    sticky: float = Field(0.0, ge=0, lt=1)
+    """Chance, per frame, that the previous action is repeated."""
+    epsilon: Probability = 0.0
+    """Chance, per step, that a random action replaces the agent's."""
+    noop_max: int = Field(0, ge=0, le=1000)
+    """From power-on, begin with 1 to this many no-op frames."""
+    fire_on_reset: bool = False
+    """From power-on, press FIRE for one step, for games that wait for it."""
+    max_episode_frames: Count = MAX_EPISODE_FRAMES
+    """Episodes are truncated at this length."""
+
+
+class RewardConfig(Section):
+    clip: bool = True
+    """Learn from the sign of each reward."""
+    scale: Positive = 1.0
+    """Multiplies rewards, after any clipping."""
+
+
+class CurriculumConfig(Section):
+    enabled: bool = True
+    """If false, every episode starts at power-on and may lag the demo freely."""
+    window_frames: int = Field(320, ge=1, le=100_000)
+    """Starts are spread over this many frames, up to the starting point."""
+    threshold: float = Field(0.2, gt=0, le=1)
+    """Success rate in the window above which the starting point moves back."""
+    retreat_frames: int = Field(100, ge=1, le=100_000)
+    """The furthest that the starting point moves forward at once."""
+    min_episodes: Count = 32
+    """Episodes from the window, over all ranks, between two moves."""
+    later_start_share: float = Field(0.2, ge=0, lt=1)
+    """Share of episodes that start between the starting point and the demo's end."""
+    allowed_lag: Frames = 50
+    """An episode fails when its score is this many frames behind the demo's."""
+    allowed_deficit: Weight = 0.0
+    """Points by which it may trail even that."""
+    end_on_life_loss: bool = True
+    """End an episode at a lost life, unless the demo loses one there too."""
+    extra_frames_log: float = Field(7.0, ge=0, le=20)
+    """After a success, play goes on for exp(U(0, this)) frames."""
+    explore_frames: Frames = 100
+    """Frames after the starting point in which the policy's logits are scaled."""
+    explore_logit_scale: Positive = 0.5
+    """That scale."""
+    mastery_rate: float = Field(0.8, gt=0, le=1)
+    """Success rate from power-on at which the demo counts as mastered."""
+    mastery_episodes: Count = 100
+    """Episodes over which that rate is measured."""
+
+    def window_steps(self, frames_per_step: int) -> int:
+        return max(self.window_frames // frames_per_step, 1)
+
+
+class PolicyConfig(Section):
+    kind: Literal["feedforward", "gru"] = "feedforward"
+    """`feedforward` or `gru`."""
+    convolutions: tuple[tuple[Width, Count, Count], ...] = Field(
+        ((16, 4, 4), (32, 3, 2), (32, 3, 2)), min_length=1
+    )
+    """[channels, kernel, stride] of each layer."""
+    center_input: bool = True
+    """Show the newest frame less the demo's mean frame, and its differences from older ones."""
+    feedforward_units: Width = 256
+    """Width of the dense layer in the feed-forward form."""
+    gru_units: Width = 256
+    """Width of the dense layer and of the GRU in the recurrent form."""
+    warmup_frames: Frames = 512
+    """Demo frames before a start over which the GRU's first state is computed."""
+    eval_logit_scale: Positive = 2.0
+    """Multiplies the logits of a trained agent."""
+
+
+class PPOConfig(Section):
+    rollout_steps: int = Field(32, ge=1, le=65_536)
+    """Steps per environment and update."""
+    refresh_steps: int = Field(16, ge=0)
+    """Earlier steps run again after an update to refresh the GRU's state."""
+    epochs: Count = 2
+    """Passes over each rollout."""
+    minibatches: Count = 4
+    """Gradient steps per pass."""
+    clip: Positive = 0.2
+    """Limit on the probability ratio's distance from 1."""
+    value_clip: Positive | None = None
+    """Limit on the value's change; null for none."""
+    discount: Probability = 0.99
+    """Per step."""
+    gae_lambda: Probability = 0.95
+    """Trades the advantage's bias (0) against its variance (1)."""
+    learning_rate: Positive = 5e-4
+    """Adam's step size."""
+    adam_epsilon: Positive = 1e-5
+    """Added to Adam's denominator."""
+    l2: Weight = 0.0
+    """Weight of half the squared norm of the parameters."""
+    entropy_weight: Weight = 0.01
+    """Weight of the entropy bonus."""
+    value_weight: Weight = 0.5
+    """Weight of the value loss."""
+    max_grad_norm: Positive | None = 0.5
+    """Gradients are scaled down to this norm; null for no limit."""
+
+
+class VectorConfig(Section):
+    total_envs: Annotated[int, Field(ge=1, le=1_000_000)] = 32
+    """Environments shared out among the ranks, rounded up, at least 4 to each."""
+    envs_per_rank: Annotated[int, Field(ge=1, le=4096)] | None = None
+    """If set, takes the place of `total_envs`."""
+    workers: Annotated[int, Field(ge=0)] | None = None
+    """Worker processes per rank; 0 runs in-process, null fills the rank's share of cores."""
+
+    def envs_on_each(self, ranks: int) -> int:
+        return self.envs_per_rank or max(-(-self.total_envs // ranks), min(4, self.total_envs))
+
+
+class TrainConfig(Section):
+    game: str
+    """montezuma, pitfall, private_eye, gravitar, pong, or any ALE game given a demo."""
+    preset: str = "backward"
+    """`backward` (sized for a CPU) or `paper`."""
+    demo: str | tuple[str, ...] | None = None
+    """A demo file, or a list or folder that holds one; null for the game's own."""
+    default_demo: str | None = None
+    """The bundled demo that the game's config names."""
+    demo_until_score: Positive | None = None
+    """Use the demo only up to where it first has this score."""
+    run_dir: str | None = None
+    """The run's folder, resumed if it holds a run; null for a new one under runs/."""
+    total_frames: Count | None = None
+    """Stop after this many frames, over all ranks and resumes."""
+    max_minutes: Positive | None = None
+    """Stop after this much training time, over all resumes."""
+    stop_when_mastered: bool | None = None
+    """Stop once the demo is mastered; null does so only when there is no budget."""
+    seed: Seed = 0
+    """Seeds the weights, the environments and the sampling."""
+    device: str = "auto"
+    """`auto` (CUDA if there is one), `cpu`, `cuda`, `cuda:N` or `mps`."""
+    starting_point: Frames | None = None
+    """Put the starting point at this frame; null for the demo's end."""
+    init_from: str | None = None
+    """Begin with the weights of this checkpoint or run folder."""
+    checkpoint_minutes: Positive = 2.0
+    """Time between checkpoints."""
+    video_every: Count | None = None
+    """Film every Nth episode of the first environment; null for none."""
+    observation: ObservationConfig = Field(default_factory=ObservationConfig)
+    play: PlayConfig = Field(default_factory=PlayConfig)
+    reward: RewardConfig = Field(default_factory=RewardConfig)
+    curriculum: CurriculumConfig = Field(default_factory=CurriculumConfig)
+    policy: PolicyConfig = Field(default_factory=PolicyConfig)
+    ppo: PPOConfig = Field(default_factory=PPOConfig)
+    vector: VectorConfig = Field(default_factory=VectorConfig)
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.policy.kind == "gru" and self.ppo.refresh_steps > self.ppo.rollout_steps:
+            raise ValueError("ppo.refresh_steps must not exceed ppo.rollout_steps")
+        if self.starting_point and not self.curriculum.enabled:
+            raise ValueError("starting_point= needs curriculum.enabled=true")
+        return self
+
+    @property
+    def stops_when_mastered(self) -> bool:
+        if self.stop_when_mastered is None:
+            return self.total_frames is None and self.max_minutes is None
+        return self.stop_when_mastered
+
+    def network_changes(self, trained: "TrainConfig") -> list[str]:
+        """The settings of `trained`, as key=value, that its weights need and this config lacks."""
+        units = f"{trained.policy.kind}_units"
+        keys = {
+            "observation": ("frame_skip", "grey", "height", "width", "stack"),
+            "policy": ("kind", "convolutions", "center_input", units),
+        }
+        ours, theirs = self.model_dump(mode="json"), trained.model_dump(mode="json")
+        return [
+            f"{section}.{key}={theirs[section][key]}".replace(" ", "")
+            for section, names in keys.items()
+            for key in names
+            if ours[section][key] != theirs[section][key]
+        ]
+
+
+class EvaluateConfig(Section):
+    checkpoint: str
+    """A checkpoint, an agent file, or a run folder (its best.pt)."""
+    episodes: int = Field(100, ge=1, le=1_000_000)
+    """Episodes to play."""
+    protocol: Literal["sticky", "noops", "epsilon", "deterministic"] = "sticky"
+    """`sticky`, `noops`, `epsilon` or `deterministic`."""
+    seed: Seed = 0
+    """With an episode's number, decides all of its chance."""
+    out: str | None = None
+    """Folder for results.json and the video; null for a new one under evaluations/."""
+    video: bool = True
+    """Film the first episode."""
+    max_episode_frames: Count = MAX_EPISODE_FRAMES
+    """Episodes are cut at this length."""
+    end_on_life_loss: bool = False
+    """Play one life only."""
+    stop_at_score: float | None = None
+    """End an episode once it has this score."""
+    processes: Count | None = None
+    """Processes per rank; null fills the rank's share of cores."""

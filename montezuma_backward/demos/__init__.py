@@ -1,0 +1,1 @@
+"""Demos: their file format, the import of 2018 files, and replay."""

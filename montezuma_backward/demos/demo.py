@@ -1,0 +1,210 @@
+"""A demonstration: one action and one reward per frame, from power-on."""
+
+import hashlib
+import os
+import pickle
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from montezuma_backward.demos import legacy, schema
+from montezuma_backward.demos.replay import Patches, replay
+from montezuma_backward.emulator import (
+    ALE_VERSION,
+    Emulator,
+    find_game,
+    resolve_game,
+    rom_checksums,
+)
+from montezuma_backward.errors import UserError
+from montezuma_backward.files import atomic_write
+
+CHECKPOINT_FRAMES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Demo:
+    """Actions are the truth; `lives` and `checkpoints` can always be rebuilt from them.
+
+    Entry t of `actions`, `rewards` and `lives` is the move from frame t to frame t + 1.
+    `checkpoints` maps frames to states, and holds only states that this emulator can restore.
+    """
+
+    game: str
+    actions: np.ndarray
+    rewards: np.ndarray
+    lives: np.ndarray | None = None
+    checkpoints: dict[int, bytes] = field(default_factory=dict, repr=False)
+    patches: Patches = field(default_factory=dict, repr=False)
+    origin: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "actions", np.asarray(self.actions, np.int64))
+        object.__setattr__(self, "rewards", np.asarray(self.rewards, np.float64))
+        if self.actions.shape != self.rewards.shape or self.actions.ndim != 1:
+            raise UserError("A demo needs a flat list of actions, and one reward for each.")
+
+    @classmethod
+    def from_actions(cls, game: str, actions: Sequence[int], origin: str = "") -> "Demo":
+        """Play `actions`, one per frame from power-on, and keep what happens."""
+        emulator = Emulator(game)
+        if not all(0 <= action < len(emulator.action_set) for action in actions):
+            raise UserError(f"{emulator.game} takes actions 0 to {len(emulator.action_set) - 1}.")
+        rewards = np.array([emulator.act(action) for action in actions])
+        return cls(emulator.game, np.array(actions), rewards, origin=origin).verify()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], game: str | None = None) -> "Demo":
+        """Read a demo file of this project or of 2018. Nothing in the file is executed.
+
+        A 2018 file is replayed to find its repair; any other is not replayed until `verify`.
+        """
+        path = Path(path).expanduser()
+        wanted = resolve_game(game) if game else None
+        try:
+            file = schema.parse(schema.read_bytes(path))
+            game = _choose_game(file, wanted, path)
+            return (
+                cls._from_2018(file, game) if file.format_version is None else cls._from(file, game)
+            )
+        except UserError as error:
+            error.args = (f"Cannot use {path}. {error}",)
+            raise
+
+    @classmethod
+    def _from(cls, file: schema.DemoFile, game: str) -> "Demo":
+        same_emulator = (file.rom_md5, file.ale_version) == (rom_checksums()[game], ALE_VERSION)
+        stored = zip(
+            file.checkpoint_action_nr, file.checkpoints, file.checkpoint_crc32, strict=False
+        )
+        checkpoints = {
+            frame: state
+            for frame, state, crc in stored
+            if same_emulator and zlib.crc32(state) == crc
+        }
+        lives = np.array(file.lives) if len(file.lives) == len(file.actions) else None
+        actions, rewards = np.array(file.actions), np.array(file.rewards)
+        return cls(game, actions, rewards, lives, checkpoints, file.patches, file.origin)
+
+    @classmethod
+    def _from_2018(cls, file: schema.DemoFile, game: str) -> "Demo":
+        dropped, patches = legacy.find_repair(file, game)
+        origin = "imported from the 2018 format"
+        origin += f", without its first {dropped} frames" if dropped else ""
+        actions, rewards = np.array(file.actions[dropped:]), np.array(file.rewards[dropped:])
+        return cls(game, actions, rewards, patches=patches, origin=origin)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the demo atomically, as a pickle of built-in types."""
+        game = resolve_game(self.game)
+        file = schema.DemoFile(
+            actions=self.actions.tolist(),
+            rewards=self.rewards.tolist(),
+            lives=[] if self.lives is None else self.lives.tolist(),
+            checkpoints=list(self.checkpoints.values()),
+            checkpoint_action_nr=list(self.checkpoints),
+            format_version=schema.FORMAT_VERSION,
+            game=game,
+            rom_md5=rom_checksums()[game],
+            ale_version=ALE_VERSION,
+            checkpoint_crc32=[zlib.crc32(state) for state in self.checkpoints.values()],
+            patches=dict(self.patches),
+            origin=self.origin,
+        )
+        with atomic_write(Path(path).expanduser()) as out:
+            pickle.dump(file.model_dump(), out, protocol=4)
+
+    @property
+    def frames(self) -> int:
+        return len(self.actions)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """The score at each frame from 0 to `frames`: entry t leaves out action t's reward."""
+        return np.concatenate([[0.0], np.cumsum(self.rewards)])
+
+    @property
+    def score(self) -> float:
+        return float(self.scores[-1])
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the play itself, whatever file or emulator release it came from."""
+        patches = sorted((frame, sorted(ram.items())) for frame, ram in self.patches.items())
+        content = repr((self.game, patches)).encode()
+        content += self.actions.astype("<i8").tobytes() + self.rewards.astype("<f8").tobytes()
+        return hashlib.sha256(content).hexdigest()
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.patches:
+            return []
+        return [
+            f"The demo replays only because RAM is patched at {len(self.patches):,} of its frames "
+            f"(the last is {max(self.patches):,}). It can be trained on, but an agent gets no "
+            "patches, so it may be unable to follow the demo from power-on."
+        ]
+
+    def replay(
+        self, emulator: Emulator, first_frame: int = 0, last_frame: int | None = None
+    ) -> Iterator[int]:
+        """Play on from `first_frame`, yielding each frame reached. Raises at a wrong reward."""
+        return replay(emulator, self.actions, self.rewards, self.patches, first_frame, last_frame)
+
+    def verify(self) -> "Demo":
+        """Replay from power-on, and return the demo with that replay's lives and checkpoints."""
+        emulator = Emulator(self.game)
+        lives, checkpoints = [], {}
+        for frame in self.replay(emulator):
+            lives.append(emulator.lives())
+            if frame % CHECKPOINT_FRAMES == 0 or frame == self.frames:
+                checkpoints[frame] = emulator.save()
+        return replace(self, lives=np.array(lives), checkpoints=checkpoints)
+
+    def emulator_at(self, frame: int) -> Emulator:
+        """A new emulator at `frame`, by way of the nearest earlier checkpoint."""
+        if not 0 <= frame <= self.frames:
+            raise UserError(f"The demo has frames 0 to {self.frames:,}, so not {frame:,}.")
+        emulator = Emulator(self.game)
+        # Strictly earlier: only playing a frame draws the screen.
+        first_frame = max((at for at in self.checkpoints if at < frame), default=0)
+        if first_frame:
+            emulator.restore(self.checkpoints[first_frame])
+        for _ in self.replay(emulator, first_frame, frame):
+            pass
+        return emulator
+
+    def until_frame(self, frame: int) -> "Demo":
+        return replace(
+            self,
+            actions=self.actions[:frame],
+            rewards=self.rewards[:frame],
+            lives=None if self.lives is None else self.lives[:frame],
+            checkpoints={at: state for at, state in self.checkpoints.items() if at <= frame},
+            patches={at: ram for at, ram in self.patches.items() if at <= frame},
+        )
+
+    def until_score(self, score: float) -> "Demo":
+        """The demo up to the frame at which it first has `score`."""
+        reached = np.flatnonzero(self.scores >= score)
+        if not reached.size:
+            raise UserError(
+                f"The demo never has {score:,.10g} points. Ask for {self.scores.max():,.10g} or less."
+            )
+        return self.until_frame(int(reached[0]))
+
+
+def _choose_game(file: schema.DemoFile, wanted: str | None, path: Path) -> str:
+    """The game that the file names, else the one asked for, else the one in its file name."""
+    games_by_md5 = {md5: game for game, md5 in rom_checksums().items()}
+    stated = resolve_game(file.game) if file.game else games_by_md5.get(legacy.recorded_rom(file))
+    if stated and wanted and stated != wanted:
+        raise UserError(f"It is a demo of {stated}, not {wanted}. Change the game or the demo.")
+    game = stated or wanted or find_game(path.stem)
+    if game is None:
+        raise UserError("It does not say which game it is for. Name the game with --game.")
+    return game

@@ -1,0 +1,83 @@
+"""The keys of a demo file, and the checks that need no emulator."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from montezuma_backward.demos.safe_pickle import load_dict
+from montezuma_backward.emulator import RAM_BYTES
+from montezuma_backward.errors import UserError
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 256 * 2**20
+MAX_FRAMES = 4_000_000
+
+_PerFrame = Field(max_length=MAX_FRAMES + 1, fail_fast=True)
+_Byte = Annotated[int, Field(ge=0, le=255)]
+_Frame = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
+_State = Annotated[
+    bytes,
+    BeforeValidator(lambda state: state.tobytes() if isinstance(state, np.ndarray) else state),
+]
+
+
+class DemoFile(BaseModel):
+    """A demo as it is stored. 2018 files have no `format_version`, and nothing after it."""
+
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    actions: Annotated[list[_Byte], _PerFrame]
+    rewards: Annotated[list[float], _PerFrame]
+    lives: Annotated[list[Annotated[int, Field(ge=-(2**31), lt=2**31)]], _PerFrame] = []
+    checkpoints: Annotated[list[_State], _PerFrame] = []
+    checkpoint_action_nr: Annotated[list[_Frame], _PerFrame] = []
+    format_version: int | None = Field(None, ge=1)
+    game: str | None = None
+    rom_md5: str = ""
+    ale_version: str = ""
+    checkpoint_crc32: Annotated[list[int], _PerFrame] = []
+    patches: dict[_Frame, dict[Annotated[int, Field(ge=0, lt=RAM_BYTES)], _Byte]] = {}
+    origin: str = ""
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> Self:
+        frames = len(self.actions)
+        if not 0 < frames <= MAX_FRAMES:
+            raise ValueError(f"it has {frames:,} actions, and a demo has 1 to {MAX_FRAMES:,}")
+        # Some 2018 recordings begin with a reward that belongs to no action.
+        if len(self.rewards) == frames + 1 and self.rewards[0] == 0:
+            del self.rewards[0]
+        if len(self.rewards) != frames:
+            raise ValueError(f"it has {frames:,} actions but {len(self.rewards):,} rewards")
+        if len(self.checkpoints) != len(self.checkpoint_action_nr):
+            raise ValueError("checkpoints and checkpoint_action_nr differ in length")
+        return self
+
+
+def read_bytes(path: Path) -> bytes:
+    if not path.is_file():
+        raise UserError("There is no such file. Check the path.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UserError(f"It is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
+    return path.read_bytes()
+
+
+def parse(data: bytes) -> DemoFile:
+    content: dict[Any, Any] = load_dict(data)
+    version = content.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(
+            f"It has format version {version} and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade montezuma_backward."
+        )
+    try:
+        return DemoFile.model_validate(content)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        problem = (
+            f"{place}: {first['msg']}" if place else first["msg"].removeprefix("Value error, ")
+        )
+        raise UserError(f"It is damaged, or not a demo ({problem}). Get a fresh copy.") from error

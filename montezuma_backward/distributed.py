@@ -1,0 +1,119 @@
+"""The one door to MPI."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from montezuma_backward.errors import UserError
+
+T = TypeVar("T")
+
+_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+_RANK_VARIABLES = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK")
+_NAP_SECONDS = 0.0002
+_LONG_NAP_SECONDS = 0.01
+
+
+def launcher_rank() -> int | None:
+    """This process's rank in the launcher's eyes, or None if no launcher started it."""
+    return next((int(os.environ[name]) for name in _RANK_VARIABLES if name in os.environ), None)
+
+
+def _usable_cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+class World:
+    """The ranks of a job. Without a communicator it is one process, and needs no MPI."""
+
+    def __init__(self, comm: Any = None) -> None:
+        self._comm = comm
+        self.rank: int = 0 if comm is None else comm.rank
+        self.size: int = 1 if comm is None else comm.size
+        self.local_rank = 0
+        neighbours = [_usable_cores()]
+        if comm is not None:
+            from mpi4py import MPI
+
+            self._in_place = MPI.IN_PLACE
+            host = comm.Split_type(MPI.COMM_TYPE_SHARED)
+            self.local_rank = host.rank
+            neighbours = host.allgather(_usable_cores())
+            host.Free()
+        share = min(len(set().union(*neighbours)) // len(neighbours), len(_usable_cores()))
+        self.cores = max(1, share)
+        self._crowded = share == 0
+
+    @classmethod
+    def join(cls) -> "World":
+        """The job that a launcher put this process in, or a world of one."""
+        if launcher_rank() is None:
+            return cls()
+        try:
+            from mpi4py import MPI
+        except (ImportError, RuntimeError) as error:
+            raise UserError(
+                "An MPI launcher started this job, but mpi4py finds no MPI library. "
+                "Load your cluster's MPI, or run `pip install mpich` and use its mpirun."
+            ) from error
+        size = MPI.COMM_WORLD.size
+        for name in _SIZE_VARIABLES:
+            if int(os.environ.get(name, size)) != size:
+                raise UserError(
+                    f"The launcher started {os.environ[name]} ranks but the MPI library "
+                    f"({MPI.get_vendor()[0]}) sees {size}. Use the mpirun that came with it."
+                )
+        return cls(MPI.COMM_WORLD)
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        """Replace `values` by their sum over all ranks, and return them."""
+        if self.size > 1:
+            if self._crowded:
+                self._wait(self._comm.Iallreduce(self._in_place, values), _NAP_SECONDS)
+            else:
+                self._comm.Allreduce(self._in_place, values)
+        return values
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's `value`, on every rank. For rare events: it pickles."""
+        if self.size == 1:
+            return [value]
+        self._wait(self._comm.Ibarrier(), _LONG_NAP_SECONDS)
+        return list(self._comm.allgather(value))
+
+    def on_every_rank(self, job: Callable[[], T]) -> T:
+        """Run `job` here. A user's mistake on any rank is raised on all of them."""
+        problem = None
+        try:
+            result = job()
+        except (UserError, OSError) as error:
+            problem = error
+        for error_of_rank in self.gather(problem):
+            if error_of_rank is not None:
+                raise AgreedError(error_of_rank)
+        return result
+
+    def on_first_rank(self, job: Callable[[], T]) -> T:
+        """Run `job` on rank 0. Every rank gets its result, or its error."""
+        result = self.on_every_rank(lambda: job() if self.rank == 0 else None)
+        return result if self.size == 1 else self._comm.bcast(result)  # type: ignore[return-value]
+
+    def abort(self) -> None:
+        """End the other ranks, which would otherwise wait for this one for ever."""
+        if self.size > 1:
+            self._comm.Abort(1)
+
+    @staticmethod
+    def _wait(request: Any, nap_seconds: float) -> None:
+        # A blocking wait spins, on a core that a slower rank may need.
+        while not request.Test():
+            time.sleep(nap_seconds)
+
+
+class AgreedError(UserError):
+    """A mistake that every rank knows of, so that all can exit and one can speak."""
