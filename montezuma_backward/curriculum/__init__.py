@@ -1,0 +1,1 @@
+"""Where episodes start, and how that place moves."""

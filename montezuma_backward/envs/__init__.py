@@ -1,0 +1,1 @@
+"""Environments. Nothing here imports torch or MPI, because workers load it."""

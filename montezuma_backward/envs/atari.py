@@ -1,0 +1,128 @@
+"""An Atari game as the agent meets it in training: skipped, pooled, resized and stacked."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from montezuma_backward.config import ObservationConfig, PlayConfig
+from montezuma_backward.emulator import FRAMES_PER_SECOND, Emulator
+from montezuma_backward.envs.screens import Screens
+from montezuma_backward.errors import UserError
+
+_NOOP = 0
+_PASSIVE_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+
+
+class AtariSteps(gym.Env[np.ndarray, int]):
+    """One flat step in place of a chain of wrappers, and a state that can be put back whole.
+
+    Sticky actions are drawn here, because ALE does not restore the action that it holds.
+    Each `info` has `lives`, and the `frames` that the call emulated.
+    """
+
+    def __init__(
+        self,
+        game: str | Emulator,
+        observation: ObservationConfig | None = None,
+        play: PlayConfig | None = None,
+    ) -> None:
+        self.emulator = game if isinstance(game, Emulator) else Emulator(game)
+        self.ale = self.emulator.ale
+        self.observation_config = observation or ObservationConfig()
+        self._play = play or PlayConfig()
+        self._frame_skip = self.observation_config.frame_skip
+        self._screens = Screens(self.emulator, self.observation_config)
+        self._fire = self.emulator.action_named("FIRE")
+        if self._play.fire_on_reset and self._fire is None:
+            raise UserError(f"{self.emulator.game} has no FIRE. Set play.fire_on_reset=false.")
+        self.observation_space = gym.spaces.Box(0, 255, self.observation_config.shape, np.uint8)
+        self.action_space = gym.spaces.Discrete(len(self.emulator.action_set))
+        self.render_mode = "rgb_array"
+        self.metadata = {
+            "render_modes": ["rgb_array"],
+            "render_fps": round(FRAMES_PER_SECOND / self._frame_skip),
+        }
+        self._power_on_state = self.emulator.save()
+        self._stack = np.zeros(self.observation_config.shape, np.uint8)
+        self._held_action = _NOOP
+        self._episode_frames = 0
+
+    @classmethod
+    def from_stock(cls, env: gym.Env[Any, Any]) -> "AtariSteps":
+        """Take over the console of a `gymnasium.make("ALE/...")`, and keep its stickiness."""
+        while isinstance(env, _PASSIVE_WRAPPERS):
+            env = env.env
+        if isinstance(env, gym.Wrapper):
+            raise UserError(
+                f"{type(env).__name__} would be bypassed, as the emulator is driven directly. "
+                "Put it outside ReplayResetEnv, and set preprocessing with AtariSteps."
+            )
+        ale = env.get_wrapper_attr("ale")
+        play = PlayConfig(
+            sticky=ale.getFloat("repeat_action_probability"),
+            max_episode_frames=ale.getInt("max_num_frames_per_episode") or 2**62,
+        )
+        ale.setInt("max_num_frames_per_episode", 0)
+        return cls(Emulator(env.get_wrapper_attr("_game"), ale), play=play)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        stack = np.broadcast_to(self._screens.power_on_image, self._stack.shape)
+        self.restore(self._power_on_state, stack, _NOOP)
+        opening = self._opening_actions()
+        if opening:
+            for action in opening:
+                self.emulator.act(action)
+            self._screens.keep()
+            self._stack[:] = self._screens.image()
+            self._held_action = opening[-1]
+            self._episode_frames = len(opening)
+        return self._stack.copy(), {"lives": self.ale.lives(), "frames": len(opening)}
+
+    def _opening_actions(self) -> list[int]:
+        noop_max = self._play.noop_max
+        noops = [_NOOP] * int(self.np_random.integers(1, noop_max + 1)) if noop_max else []
+        if self._play.fire_on_reset and self._fire is not None:
+            return noops + [self._fire] * self._frame_skip
+        return noops
+
+    def restore(
+        self, state: bytes, stack: np.ndarray, held_action: int
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Begin an episode at a saved moment. Returns what `reset` does."""
+        self.emulator.restore(state)
+        self._stack[:] = stack
+        self._held_action = held_action
+        self._episode_frames = 0
+        return self._stack.copy(), {"lives": self.ale.lives(), "frames": 0}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        ale, play, skip = self.ale, self._play, self._frame_skip
+        action_set = self.emulator.action_set
+        if play.epsilon and self.np_random.random() < play.epsilon:
+            action = int(self.np_random.integers(len(action_set)))
+        held, reward = self._held_action, 0
+        for frames in range(1, skip + 1):
+            if held != action and not (play.sticky and self.np_random.random() < play.sticky):
+                held = action
+            reward += ale.act(action_set[held])
+            if game_over := ale.game_over():
+                break
+            if frames == skip - 1:
+                self._screens.keep()
+        self._held_action = held
+        self._episode_frames += frames
+
+        stack = self._stack
+        stack[:-1] = stack[1:]
+        self._screens.image(stack[-1])
+        truncated = not game_over and self._episode_frames + skip > play.max_episode_frames
+        info = {"lives": ale.lives(), "frames": frames}
+        return stack.copy(), float(reward), game_over, truncated, info
+
+    def render(self) -> Any:
+        """The screen of the last frame played; a restore does not redraw it."""
+        return self.ale.getScreenRGB()

@@ -1,0 +1,58 @@
+"""The environments that one process steps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from montezuma_backward.envs.shared_steps import SharedSteps
+from montezuma_backward.episodes import EpisodeRecord
+
+
+class EnvGroup:
+    def __init__(
+        self, envs: Sequence[gym.Env[Any, Any]], first_row: int, steps: SharedSteps
+    ) -> None:
+        self._envs = dict(enumerate(envs, first_row))
+        self._steps = steps
+
+    def reset(self, seeds: Sequence[int]) -> None:
+        for row, env in self._envs.items():
+            observation, info = env.reset(seed=seeds[row])
+            self._steps.frames[row] = info.get("frames", 0)
+            self._show(row, observation, info)
+
+    def step(self) -> list[EpisodeRecord]:
+        """Take the actions in the shared arrays, and reset at once where an episode ends."""
+        steps, records = self._steps, []
+        actions = steps.actions.tolist()
+        for row, env in self._envs.items():
+            observation, reward, terminated, truncated, info = env.step(actions[row])
+            frames = info.get("frames", 1)
+            steps.rewards[row] = reward
+            steps.terminated[row] = terminated
+            steps.truncated[row] = truncated and not terminated
+            if terminated or truncated:
+                if not terminated:
+                    steps.final_observations[row] = observation
+                if "record" in info:
+                    records.append(info["record"])
+                observation, info = env.reset()
+                frames += info.get("frames", 0)
+            steps.frames[row] = frames
+            self._show(row, observation, info)
+        return records
+
+    def _show(self, row: int, observation: np.ndarray, info: dict[str, Any]) -> None:
+        self._steps.observations[row] = observation
+        self._steps.demo_frames[row] = info.get("frame", 0)
+        self._steps.logit_scales[row] = info.get("logit_scale", 1.0)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        for env in self._envs.values():
+            env.set_wrapper_attr(name, value)
+
+    def close(self) -> None:
+        for env in self._envs.values():
+            env.close()

@@ -1,0 +1,96 @@
+"""A process that steps an `EnvGroup`, and the handle that its parent keeps."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+import cv2
+import gymnasium as gym
+
+from montezuma_backward.envs.group import EnvGroup
+from montezuma_backward.envs.shared_steps import SharedSteps
+
+EnvFactory = Callable[[], gym.Env[Any, Any]]
+
+_EXIT_SECONDS = 5
+
+
+class WorkerError(RuntimeError):
+    """A worker died, or one of its environments raised."""
+
+
+class Worker:
+    """Not `multiprocessing.Process`: that imports the parent's main module again, and a child
+    that imports MPI dies under mpirun.
+    """
+
+    def __init__(
+        self, factories: Sequence[EnvFactory], first_row: int, count: int, memory: int
+    ) -> None:
+        setup = cloudpickle.dumps((factories, first_row, count))
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-c",
+                    f"import {__name__} as w; w.serve({theirs.fileno()}, {memory})",
+                ],
+                pass_fds=(theirs.fileno(), memory),
+                stdin=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+            )
+        self._connection.send_bytes(setup)
+
+    def send(self, method: str, *arguments: Any) -> None:
+        """Call a method of the worker's group. `receive` gives the result."""
+        with suppress(ConnectionError):  # `receive` reports the death
+            self._connection.send((method, arguments))
+
+    def receive(self) -> Any:
+        try:
+            result = self._connection.recv()
+        except (EOFError, ConnectionError) as error:
+            raise WorkerError(
+                f"Environment worker {self.process.pid} died with exit code {self.process.wait()}."
+            ) from error
+        if isinstance(result, WorkerError):
+            raise result
+        return result
+
+    def close(self) -> None:
+        self._connection.close()
+        try:
+            self.process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+def serve(descriptor: int, memory: int) -> None:
+    """Answer calls until the parent closes the connection, or dies."""
+    cv2.setNumThreads(0)
+    connection = Connection(descriptor)
+    group = None
+    with suppress(EOFError, ConnectionError):
+        setup = connection.recv_bytes()
+        try:
+            factories, first_row, count = cloudpickle.loads(setup)
+            envs = [factory() for factory in factories]
+            group = EnvGroup(envs, first_row, SharedSteps(memory, count, envs[0].observation_space))
+            while True:
+                method, arguments = connection.recv()
+                connection.send(getattr(group, method)(*arguments))
+        except Exception:
+            # If it is the connection that failed, this send fails too and ends the worker.
+            connection.send(WorkerError(f"An environment worker failed:\n{traceback.format_exc()}"))
+    if group is not None:
+        group.close()
