@@ -1,0 +1,3 @@
+# @package _global_
+game: montezuma_revenge
+default_demo: montezuma-first-room.demo

@@ -1,0 +1,3 @@
+# @package _global_
+# Any ALE game with no config of its own. The name comes from game=, the demo from demo=.
+default_demo: null

@@ -1,0 +1,58 @@
+"""Build the config of a new or a resumed run from `train`'s arguments."""
+
+from pathlib import Path
+
+from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.cli import overrides
+from montezuma_backward.config import TrainConfig
+from montezuma_backward.emulator import find_game, resolve_game
+from montezuma_backward.errors import UserError
+from montezuma_backward.files import bundled
+from montezuma_backward.training.run_folder import RunFolder
+
+
+def _options(group: str) -> list[str]:
+    return sorted(path.stem for path in (bundled("configs") / group).glob("*.yaml"))
+
+
+def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None]:
+    """The config, and the checkpoint to resume from if `run_dir=` holds one."""
+    typed = overrides.split_arguments(arguments, TrainConfig)
+    given = overrides.take_paths(typed, "demo", "run_dir", "init_from")
+    if "game" in typed:
+        given["game"] = resolve_game(typed.pop("game"))
+    if "preset" in typed:
+        given["preset"] = typed.pop("preset").lower()
+        if given["preset"] not in _options("preset"):
+            presets = " or ".join(_options("preset"))
+            raise UserError(f"There is no preset called {given['preset']!r}. Use {presets}.")
+
+    if given.get("run_dir") and (latest := RunFolder(Path(given["run_dir"])).latest).is_file():
+        resumed = Checkpoint.load(latest)
+        content = overrides.composed("defaults", resumed.config.model_dump(mode="json"), typed)
+        config = overrides.validated(TrainConfig, content | given)
+        _check_resumable(config, resumed)
+        return config, resumed
+
+    if "game" in given:
+        named = (name for name in _options("game") if find_game(name) == given["game"])
+        typed["game"] = next(named, "other")
+    if "preset" in given:
+        typed["preset"] = given["preset"]
+    content = overrides.composed("train", overrides.defaults_of(TrainConfig), typed)
+    return overrides.validated(TrainConfig, content | given), None
+
+
+def _check_resumable(config: TrainConfig, resumed: Checkpoint) -> None:
+    if resumed.trainer is None:
+        raise UserError(f"{config.run_dir} holds only an agent's weights. Use init_from= instead.")
+    needed = [
+        f"{key}={getattr(resumed.config, key)}"
+        for key in ("game", "preset", "seed")
+        if getattr(config, key) != getattr(resumed.config, key)
+    ] + config.network_changes(resumed.config)
+    if needed:
+        raise UserError(
+            f"{config.run_dir} holds a run with {' '.join(needed)}, which cannot change. "
+            "Resume it as it is, or give another run_dir=."
+        )

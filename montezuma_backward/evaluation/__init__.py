@@ -1,0 +1,1 @@
+"""Scoring an agent from power-on."""

@@ -1,0 +1,73 @@
+"""Summarise played episodes, with all that is needed to repeat them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.config import MAX_EPISODE_FRAMES, EvaluateConfig
+from montezuma_backward.emulator import ALE_VERSION
+from montezuma_backward.evaluation.episodes import Episode
+
+
+def mean_interval(scores: Sequence[float]) -> list[float] | None:
+    """Student's 95% interval for the mean, as [low, high]. One score has none."""
+    if len(scores) < 2:
+        return None
+    half = stats.t.ppf(0.975, len(scores) - 1) * np.std(scores, ddof=1) / np.sqrt(len(scores))
+    return [float(np.mean(scores) - half), float(np.mean(scores) + half)]
+
+
+def departures(config: EvaluateConfig) -> list[str]:
+    """The settings that make this something other than the named protocol."""
+    standard = {
+        "max_episode_frames": MAX_EPISODE_FRAMES,
+        "end_on_life_loss": False,
+        "stop_at_score": None,
+    }
+    return [
+        f"{key}={getattr(config, key)}" for key in standard if getattr(config, key) != standard[key]
+    ]
+
+
+def summarise(
+    episodes: Sequence[Episode], config: EvaluateConfig, checkpoint: Checkpoint
+) -> dict[str, Any]:
+    scores = [episode.score for episode in episodes]
+    matched = sum(score >= checkpoint.demo["score"] for score in scores)
+    return {
+        "game": checkpoint.config.game,
+        "protocol": config.protocol,
+        "departures": departures(config),
+        "mean": float(np.mean(scores)),
+        "ci95": mean_interval(scores),
+        "share_at_demo_score": matched / len(scores),
+        "share_ci95": list(stats.binomtest(matched, len(scores)).proportion_ci(method="wilson")),
+        "seed": config.seed,
+        "checkpoint": config.checkpoint,
+        "ale_version": ALE_VERSION,
+        "training": {
+            "preset": checkpoint.config.preset,
+            "seed": checkpoint.config.seed,
+            "frames": checkpoint.frames,
+            "seconds": checkpoint.seconds,
+            "demo": checkpoint.demo,
+        },
+        "scores": scores,
+        "frames": [episode.frames for episode in episodes],
+        "endings": [episode.ending for episode in episodes],
+    }
+
+
+def describe(results: dict[str, Any]) -> str:
+    protocol = " with ".join(filter(None, [results["protocol"], " ".join(results["departures"])]))
+    interval = results["ci95"] and " (95% interval {:,.1f} to {:,.1f})".format(*results["ci95"])
+    return (
+        f"{results['game']}, protocol {protocol}, episodes: {len(results['scores'])}\n"
+        f"Mean score: {results['mean']:,.1f}{interval or ''}\n"
+        f"At the demo's {results['training']['demo']['score']:,.10g} or above: "
+        f"{results['share_at_demo_score']:.0%}"
+        + " (95% interval {:.0%} to {:.0%})".format(*results["share_ci95"])
+    )

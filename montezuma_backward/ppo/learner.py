@@ -1,0 +1,117 @@
+"""One PPO update, shared across ranks."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from montezuma_backward.config import PPOConfig
+from montezuma_backward.distributed import World
+from montezuma_backward.ppo import losses
+from montezuma_backward.ppo.networks import Policy
+from montezuma_backward.ppo.rollout import Rollout
+
+
+class UpdateStats(NamedTuple):
+    """Means over the update's minibatches and all ranks."""
+
+    policy_loss: float
+    value_loss: float
+    entropy: float
+    approx_kl: float
+    clip_fraction: float
+    grad_norm: float
+
+
+def normalised(advantages: Tensor, world: World) -> Tensor:
+    """To mean 0 and deviation 1 over all ranks together."""
+    local = advantages.cpu().double()
+    count, total, squares = world.sum(np.array([local.numel(), local.sum(), local.square().sum()]))
+    mean = total / count
+    return (advantages - mean) / (np.sqrt(max(squares / count - mean**2, 0)) + 1e-8)
+
+
+def sequences_per_rollout(recurrent: bool, steps: int, envs: int) -> int:
+    """What minibatches are dealt from: whole environments for a GRU, else single steps."""
+    return envs if recurrent else steps * envs
+
+
+class Learner:
+    """Ranks that begin with the same weights keep the same weights."""
+
+    def __init__(
+        self, policy: Policy, config: PPOConfig, world: World, generator: torch.Generator
+    ) -> None:
+        self.policy, self._config, self._world, self._generator = policy, config, world, generator
+        self._parameters = list(policy.parameters())
+        # Every gradient is a view of one buffer, so ranks exchange one message.
+        sizes = [parameter.numel() for parameter in self._parameters]
+        self._gradient = torch.zeros(sum(sizes), device=policy.device)
+        for parameter, part in zip(self._parameters, self._gradient.split(sizes), strict=True):
+            parameter.grad = part.view_as(parameter)
+        self.optimizer = torch.optim.Adam(
+            self._parameters,
+            config.learning_rate,
+            eps=config.adam_epsilon,
+            weight_decay=config.l2,
+            fused=True,
+        )
+
+    def update(self, rollout: Rollout) -> UpdateStats:
+        config = self._config
+        advantages = losses.generalized_advantages(
+            rollout.rewards,
+            rollout.values,
+            rollout.next_values,
+            rollout.terminated,
+            rollout.truncated,
+            config.discount,
+            config.gae_lambda,
+        )
+        fields = [advantages + rollout.values, normalised(advantages, self._world), *rollout]
+        if not self.policy.gru:
+            fields = [field.flatten(0, 1)[None] for field in fields]
+
+        stats = []
+        for _ in range(config.epochs):
+            order = torch.randperm(fields[0].shape[1], generator=self._generator)
+            for chosen in order.to(self.policy.device).tensor_split(config.minibatches):
+                returns, advantages, *batch = (field.index_select(1, chosen) for field in fields)
+                stats.append(self._step(Rollout(*batch), advantages, returns))
+        means = torch.stack(stats).mean(0).cpu().double().numpy()
+        return UpdateStats(*(self._world.sum(means) / self._world.size).tolist())
+
+    def _step(self, batch: Rollout, advantages: Tensor, returns: Tensor) -> Tensor:
+        config = self._config
+        logits, values, _ = self.policy.unroll(batch.observations, batch.hidden, batch.starts)
+        log_probs = (logits * batch.logit_scales[..., None]).log_softmax(-1)
+        log_ratio = log_probs.gather(-1, batch.actions[..., None]).squeeze(-1) - batch.log_probs
+        ratio = log_ratio.exp()
+        policy_loss = losses.policy_loss(ratio, advantages, config.clip)
+        value_loss = losses.value_loss(values, batch.values, returns, config.value_clip)
+        entropy = losses.entropy(log_probs)
+        loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
+
+        self._gradient.zero_()
+        loss.backward()
+        self._average_gradient()
+        grad_norm = self._gradient.norm()
+        if not grad_norm.isfinite():
+            raise FloatingPointError("the gradient is not finite")
+        if config.max_grad_norm is not None:
+            self._gradient *= (config.max_grad_norm / (grad_norm + 1e-6)).clamp(max=1)
+        self.optimizer.step()
+
+        with torch.no_grad():
+            approx_kl = (ratio - 1 - log_ratio).mean()
+            clip_fraction = ((ratio - 1).abs() > config.clip).float().mean()
+            return torch.stack(
+                [policy_loss, value_loss, entropy, approx_kl, clip_fraction, grad_norm]
+            )
+
+    def _average_gradient(self) -> None:
+        if self._world.size > 1:
+            on_host = self._gradient.cpu()
+            self._world.sum(on_host.numpy())
+            self._gradient.copy_(on_host).div_(self._world.size)

@@ -1,0 +1,48 @@
+"""Train an agent from one demo, by moving the start of its episodes backward.
+
+Examples:
+  python -m montezuma_backward.train game=montezuma
+  mpirun -n 8 python -m montezuma_backward.train game=montezuma
+  python -m montezuma_backward.train game=pong demo=Pong.demo total_frames=5e6
+  python -m montezuma_backward.train run_dir=runs/first max_minutes=60    (resumes runs/first)
+
+Games and presets change some of the defaults below; a run's config.yaml shows what it used.
+"""
+
+import shlex
+
+from montezuma_backward.cli.boundary import run_command
+from montezuma_backward.cli.overrides import help_text
+from montezuma_backward.cli.train_config import read_arguments
+from montezuma_backward.config import TrainConfig
+from montezuma_backward.distributed import World
+from montezuma_backward.training.progress import clock
+from montezuma_backward.training.run import Outcome, train
+
+
+def farewell(outcome: Outcome) -> str:
+    folder = shlex.quote(str(outcome.folder))
+    headline, more = {
+        "mastered": ("The agent has mastered the demo", f" total_frames={2 * outcome.frames}"),
+        "budget": ("The budget is spent", " total_frames=null max_minutes=null"),
+        "signal": ("Stopped and saved", ""),
+    }[outcome.ending]
+    rate = outcome.power_on_rate
+    return (
+        f"{headline} after {outcome.frames:,} frames and {clock(outcome.seconds)}. "
+        f"Starting point: frame {outcome.starting_point:,}."
+        + ("" if rate is None else f" Success from power-on in training: {rate:.0%}.")
+        + f"\nTo score and film it:\n  python -m montezuma_backward.evaluate checkpoint={folder}"
+        f"\nTo train on:\n  python -m montezuma_backward.train run_dir={folder}{more}"
+    )
+
+
+def main(arguments: list[str], world: World) -> None:
+    config, resumed = world.on_first_rank(lambda: read_arguments(arguments))
+    outcome = train(config, resumed, world)
+    if world.rank == 0:
+        print(farewell(outcome))
+
+
+if __name__ == "__main__":
+    run_command(main, help_text(__doc__, TrainConfig))

@@ -1,0 +1,43 @@
+"""The rows of `metrics.jsonl`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from montezuma_backward.distributed import World
+from montezuma_backward.episodes import END_REASONS, EpisodeRecord
+from montezuma_backward.files import atomic_write
+
+Row = dict[str, Any]
+
+
+def episode_summary(records: Sequence[EpisodeRecord], world: World) -> Row:
+    """Statistics of the episodes of all ranks, from one message of fixed size."""
+    totals = np.zeros(3 + len(END_REASONS))
+    for record in records:
+        totals[:3] += (record.success, record.score, record.frames)
+        totals[3 + END_REASONS.index(record.reason)] += 1
+    successes, score, frames, *endings = world.sum(totals).tolist()
+    episodes = int(sum(endings))
+    return {
+        "episodes": episodes,
+        "successes": int(successes),
+        "mean_score": score / episodes if episodes else None,
+        "mean_episode_frames": frames / episodes if episodes else None,
+        "endings": dict(zip(END_REASONS, map(int, endings), strict=True)),
+    }
+
+
+def keep_rows(path: Path, count: int) -> None:
+    """Drop the rows after a checkpoint's, which a resumed run is about to write again."""
+    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    with atomic_write(path) as file:
+        file.writelines(line for line in lines[:count] if line.endswith(b"\n"))
+
+
+def append_row(path: Path, row: Row) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(row) + "\n")

@@ -1,0 +1,166 @@
+"""A training run from its config to its last checkpoint."""
+
+import signal
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.config import TrainConfig
+from montezuma_backward.demos.demo import Demo
+from montezuma_backward.distributed import World
+from montezuma_backward.files import new_folder
+from montezuma_backward.training import metrics, setup
+from montezuma_backward.training.demo_source import load_demo
+from montezuma_backward.training.hardware import fit_process
+from montezuma_backward.training.progress import Progress
+from montezuma_backward.training.run_folder import RunFolder
+from montezuma_backward.training.trainer import Trainer
+from montezuma_backward.training.warmup import Warmup
+
+Ending = Literal["mastered", "budget", "signal"]
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+
+
+class Outcome(NamedTuple):
+    ending: Ending
+    folder: Path
+    frames: int
+    seconds: float
+    starting_point: int
+    power_on_rate: float | None
+
+
+def train(config: TrainConfig, resumed: Checkpoint | None, world: World) -> Outcome:
+    fit_process(world)
+    demo = world.on_first_rank(lambda: load_demo(config))
+    parts = world.on_every_rank(lambda: setup.prepare(config, demo, resumed, world))
+    # Different processors can round the same seed's initial weights differently.
+    parts.policy.load_state_dict(
+        world.on_first_rank(lambda: {k: v.cpu() for k, v in parts.policy.state_dict().items()})
+    )
+    with ExitStack() as resources:
+        folder = world.on_first_rank(lambda: _claim_folder(config, resources))
+        config = config.model_copy(update={"run_dir": str(folder.path.absolute())})
+        videos = folder.path / "videos" / f"from-{resumed.frames if resumed else 0}-{{episode}}.mp4"
+        envs = resources.enter_context(setup.start_envs(config, parts.factory, world, videos))
+        warmup = Warmup(parts.policy, parts.factory.replay, config.policy.warmup_frames)
+        trainer = Trainer(envs, parts.policy, parts.manager, warmup, config.ppo, world, config.seed)
+        run = Run(config, demo, folder, trainer, world, resumed)
+        if world.rank == 0:
+            print(
+                f"{'Resuming' if resumed else 'Training'} {config.game} in {folder.path}",
+                f"Demo: {demo.score:,.10g} points in {demo.frames:,} frames",
+                f"Preset: {config.preset}, on {parts.policy.device}",
+                f"Ranks: {world.size}, each with {envs.count} environments",
+                *(f"Warning: {warning}" for warning in demo.warnings),
+                sep="\n",
+                flush=True,
+            )
+        return run.to_the_end()
+
+
+def _claim_folder(config: TrainConfig, resources: ExitStack) -> RunFolder:
+    folder = RunFolder(Path(config.run_dir) if config.run_dir else new_folder("runs", config.game))
+    resources.callback(folder.claim().release)
+    folder.refuse_if_foreign()
+    return folder
+
+
+class Run:
+    """The loop around a `Trainer`: its clock, its files and its end. Only rank 0 writes."""
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        demo: Demo,
+        folder: RunFolder,
+        trainer: Trainer,
+        world: World,
+        resumed: Checkpoint | None,
+    ) -> None:
+        self._config, self._demo, self._folder = config, demo, folder
+        self._trainer, self._world = trainer, world
+        self._seconds = 0.0
+        self._best = (-1.0, 0)
+        self._signalled = False
+        if resumed and resumed.trainer:
+            trainer.load_state_dict(resumed.trainer)
+            self._seconds, self._best = resumed.seconds, tuple(resumed.trainer["best"])
+            # The command that began the run must not throw its progress away when run again.
+            moved = config.starting_point != resumed.config.starting_point
+            if moved and config.starting_point is not None:
+                trainer.manager.starting_point = config.starting_point
+
+    def to_the_end(self) -> Outcome:
+        config, trainer, manager = self._config, self._trainer, self._trainer.manager
+        writes = self._world.rank == 0
+        with ExitStack() as resources:
+            for number in _STOP_SIGNALS:
+                resources.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            self._save()
+            if writes:
+                self._folder.write_config(config)
+                metrics.keep_rows(self._folder.metrics, trainer.updates)
+                progress = Progress(config, manager.last_start, trainer.frames, self._seconds)
+                resources.enter_context(progress)
+
+            began, saved_at = time.monotonic() - self._seconds, self._seconds
+            while (ending := self._ending()) is None:
+                row = trainer.update()
+                # Rank 0's clock, so that all ranks save and stop at the same update.
+                elapsed = time.monotonic() - began if writes else 0.0
+                self._seconds = row["seconds"] = float(self._world.sum(np.array([elapsed]))[0])
+                if writes:
+                    metrics.append_row(self._folder.metrics, row)
+                    progress.show(row)
+                record_rate = (manager.power_on_rate or 0) > max(self._best[0], 0)
+                if record_rate or self._seconds - saved_at >= 60 * config.checkpoint_minutes:
+                    self._save()
+                    saved_at = self._seconds
+            self._save()
+        figures = (trainer.frames, self._seconds, manager.starting_point, manager.power_on_rate)
+        return Outcome(ending, self._folder.path, *figures)
+
+    def _on_signal(self, *_: object) -> None:
+        self._signalled = True
+
+    def _ending(self) -> Ending | None:
+        config = self._config
+        signalled = self._world.sum(np.array([int(self._signalled)]))[0]
+        if config.stops_when_mastered and self._trainer.manager.mastered:
+            return "mastered"
+        if self._trainer.frames >= (config.total_frames or np.inf):
+            return "budget"
+        if self._seconds >= 60 * (config.max_minutes or np.inf):
+            return "budget"
+        return "signal" if signalled else None
+
+    def _save(self) -> None:
+        """Write latest.pt, and best.pt unless an earlier agent did better from power-on or,
+        failing that, had an earlier starting point.
+        """
+        trainer, demo = self._trainer, self._demo
+        merit = (trainer.manager.power_on_rate or 0.0, -trainer.manager.starting_point)
+        self._best = max(self._best, merit)
+        checkpoint = Checkpoint(
+            self._config,
+            trainer.policy.action_count,
+            trainer.policy.state_dict(),
+            {
+                "digest": demo.digest,
+                "frames": demo.frames,
+                "score": demo.score,
+                "origin": demo.origin,
+            },
+            trainer.frames,
+            self._seconds,
+            trainer.state_dict() | {"best": self._best},
+        )
+        if self._world.rank == 0:
+            checkpoint.save(self._folder.latest)
+            if merit == self._best:
+                checkpoint.save(self._folder.best)

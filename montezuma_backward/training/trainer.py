@@ -1,0 +1,86 @@
+"""The backward algorithm on any vector env: play, learn, move the starting point."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from montezuma_backward.config import PPOConfig
+from montezuma_backward.curriculum.manager import ResetManager
+from montezuma_backward.distributed import World
+from montezuma_backward.envs.vector import VectorEnv
+from montezuma_backward.ppo.learner import Learner
+from montezuma_backward.ppo.networks import Policy
+from montezuma_backward.training.collector import Collector
+from montezuma_backward.training.metrics import Row, episode_summary
+from montezuma_backward.training.warmup import Warmup
+
+
+class Trainer:
+    """Every rank calls every method together, and must begin with the same weights."""
+
+    def __init__(
+        self,
+        envs: VectorEnv,
+        policy: Policy,
+        manager: ResetManager,
+        warmup: Warmup,
+        config: PPOConfig,
+        world: World,
+        seed: int,
+    ) -> None:
+        self.policy, self.manager = policy, manager
+        self._envs, self._world, self._seed = envs, world, seed
+        self.updates = self.frames = 0
+        # The source of all chance on this rank: actions, minibatches and the environments' seeds.
+        self._generator = torch.Generator()
+        self._reseed()
+        self._collector = Collector(envs, policy, warmup, config, self._generator)
+        self._learner = Learner(policy, config, world, self._generator)
+        self._threads = torch.get_num_threads()
+
+    def _reseed(self) -> None:
+        entropy = np.random.SeedSequence([self._seed, self._world.rank, self.updates])
+        self._generator.manual_seed(int(entropy.generate_state(1)[0]))
+
+    def update(self) -> Row:
+        self._envs.set_attr("starting_point", self.manager.starting_point)
+        # Idle torch threads spin, on cores that the workers need.
+        torch.set_num_threads(1)
+        rollout, records, frames = self._collector.collect()
+        torch.set_num_threads(self._threads)
+        stats = self._learner.update(rollout)
+        self.manager.update(records)
+        self.updates += 1
+        self.frames += int(self._world.sum(np.array([frames]))[0])
+        return {
+            "update": self.updates,
+            "frames": self.frames,
+            "world_size": self._world.size,
+            "starting_point": self.manager.starting_point,
+            "success_rate": self.manager.success_rate,
+            "power_on_rate": self.manager.power_on_rate,
+            **episode_summary(records, self._world),
+            **stats._asdict(),
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the weights. Episodes under way are not saved: a resumed run begins new ones."""
+        return {
+            "updates": self.updates,
+            "frames": self.frames,
+            "optimizer": self._learner.optimizer.state_dict()["state"],
+            "curriculum": self.manager.state_dict(),
+            "random_states": self._world.gather(self._generator.get_state()),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.updates, self.frames = state["updates"], state["frames"]
+        # Adam's settings come from the config, which may have changed.
+        optimizer = self._learner.optimizer
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state["optimizer"]})
+        self.manager.load_state_dict(state["curriculum"])
+        if self._world.rank < len(state["random_states"]):
+            self._generator.set_state(state["random_states"][self._world.rank])
+        else:
+            self._reseed()
