@@ -104,8 +104,8 @@ class Emulator:
             self.ale.setRAM(address, value)
 
     def save(self) -> bytes:
-        return self.ale.cloneState().serialize()  # type: ignore[return-value]
+        return self.ale.cloneState().serialize()
 
     def restore(self, state: bytes) -> None:
         """ALE checks nothing here, and the screen stays stale until the next frame."""
-        self.ale.restoreState(ale_py.ALEState(state))  # type: ignore[call-overload]
+        self.ale.restoreState(ale_py.ALEState(state))

@@ -48,7 +48,7 @@ class ResetManager:
 
     @starting_point.setter
     def starting_point(self, frame: int) -> None:
-        if not 0 <= frame // self._step < self._counts.shape[1]:
+        if not 0 <= frame // self._step < len(self._counts[0]):
             raise UserError(
                 f"The starting point cannot be frame {frame:,}. Choose 0 to {self.last_start:,}, "
                 "before the demo's last reward."

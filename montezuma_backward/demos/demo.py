@@ -193,7 +193,8 @@ class Demo:
         reached = np.flatnonzero(self.scores >= score)
         if not reached.size:
             raise UserError(
-                f"The demo never has {score:,.10g} points. Ask for {self.scores.max():,.10g} or less."
+                f"The demo never has {score:,.10g} points. "
+                f"Ask for {self.scores.max():,.10g} or less."
             )
         return self.until_frame(int(reached[0]))
 

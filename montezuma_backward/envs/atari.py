@@ -14,7 +14,7 @@ _NOOP = 0
 _PASSIVE_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 
 
-class AtariSteps(gym.Env[np.ndarray, int]):
+class AtariSteps(gym.Env[np.ndarray, Any]):
     """One flat step in place of a chain of wrappers, and a state that can be put back whole.
 
     Sticky actions are drawn here, because ALE does not restore the action that it holds.

@@ -50,9 +50,9 @@ def play_episode(agent: Agent, config: EvaluateConfig, number: int, video: Path 
     with env:
         observation, info = env.reset(seed=int(env_seed))
         agent.reset(int(agent_seed))
-        score, ending = 0.0, None
+        score, ending = 0.0, ""
         forced = actions.index("FIRE") if agent.config.play.fire_on_reset else None
-        while ending is None:
+        while not ending:
             if protocol.epsilon and noise.random() < protocol.epsilon:
                 forced = int(noise.integers(len(actions)))
             action = agent.act(observation, protocol.greedy)
@@ -67,5 +67,5 @@ def play_episode(agent: Agent, config: EvaluateConfig, number: int, video: Path 
                 "life_lost": config.end_on_life_loss and info["lives"] < lives,
                 "time_limit": cut,
             }
-            ending = next((name for name, happened in endings.items() if happened), None)
+            ending = next((name for name, happened in endings.items() if happened), "")
     return Episode(number, score, info["episode_frame_number"], ending)

@@ -55,8 +55,8 @@ def play_all(
         own.append(episode)
         if world.rank == 0 and not console.is_interactive:
             print(
-                f"Episode {episode.number + 1} of {config.episodes}: {episode.score:,.10g} points in "
-                f"{episode.frames:,} frames ({episode.ending})",
+                f"Episode {episode.number + 1} of {config.episodes}: "
+                f"{episode.score:,.10g} points in {episode.frames:,} frames ({episode.ending})",
                 flush=True,
             )
     return sorted(episode for episodes in world.gather(own) for episode in episodes)

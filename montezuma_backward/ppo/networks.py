@@ -1,6 +1,7 @@
 """The policy: an encoder, an optional GRU, and heads for the logits and the value."""
 
 import math
+from typing import cast
 
 import cv2
 import numpy as np
@@ -60,7 +61,7 @@ class PixelEncoder(nn.Module):
         x = packed.float() if packed.dtype == torch.uint8 else packed * 255
         if self._centers:
             x -= self.mean_image.repeat(1, 1, x.shape[-1] // self.mean_image.shape[-1])
-        first, *others = self.convolutions
+        first, *others = cast("list[nn.Conv2d]", self.convolutions)
         # Scaling and differencing are linear, so they cost less in the weights than in the input.
         weight = torch.einsum("oihw,ij->ojhw", first.weight, self.mixing)
         x = functional.conv2d(x.permute(0, 3, 1, 2), weight, first.bias, first.stride).relu_()

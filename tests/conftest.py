@@ -1,0 +1,31 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+from support import FIRST_ROOM, TINY, run
+
+from montezuma_backward import Demo
+from montezuma_backward.files import CACHE_VARIABLE
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ[CACHE_VARIABLE] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def first_room():
+    return Demo.load(FIRST_ROOM)
+
+
+@pytest.fixture(scope="session")
+def short_run(tmp_path_factory, private_cache):
+    """A finished run folder. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("short") / "run"
+    run("train", *TINY, f"run_dir={folder}", "total_frames=2e3")
+    return folder

@@ -1,0 +1,83 @@
+import json
+
+import av
+import pytest
+from support import AGENT, refusal, run
+
+from montezuma_backward import load_agent
+from montezuma_backward.config import EvaluateConfig
+from montezuma_backward.evaluation import episodes
+from montezuma_backward.evaluation.results import mean_interval
+
+
+def test_the_interval_is_students():
+    # The mean is 200, its standard error 100, and t(0.975, 3) = 3.182.
+    assert mean_interval([100, 100, 100, 500]) == pytest.approx([-118.2, 518.2], abs=0.1)
+    assert mean_interval([400]) is None
+
+
+def test_results_do_not_depend_on_ranks_or_processes_and_name_a_changed_protocol(tmp_path):
+    common = (f"checkpoint={AGENT}", "episodes=3", "stop_at_score=400", "max_episode_frames=3000")
+    output = run("evaluate", *common, f"out={tmp_path / 'a {b}'}", "processes=2")
+    run("evaluate", *common, f"out={tmp_path / 'b'}", "video=false", ranks=2)
+    first, second = (
+        json.loads((tmp_path / n / "results.json").read_text()) for n in ("a {b}", "b")
+    )
+    assert first == second
+    assert first["protocol"] == "sticky"
+    assert len(first["scores"]) == 3
+    assert first["ci95"][0] <= first["mean"] == sum(first["scores"]) / 3 <= first["ci95"][1]
+    assert "sticky with max_episode_frames=3000 stop_at_score=400" in output
+    with av.open(tmp_path / "a {b}" / "episode.mp4") as video:
+        assert sum(1 for _ in video.decode(video=0)) == -(-first["frames"][0] // 4)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "sticky", "waits", "replaces"),
+    [
+        ("sticky", 0.25, False, False),
+        ("noops", 0, True, False),
+        ("epsilon", 0, False, True),
+        ("deterministic", 0, False, False),
+    ],
+)
+def test_each_protocol_adds_its_own_noise_only(monkeypatch, protocol, sticky, waits, replaces):
+    agent, played, make = load_agent(AGENT), [], episodes.make_stock_env
+
+    def watched(*arguments):
+        env = make(*arguments)
+        assert env.ale.getFloat("repeat_action_probability") == sticky
+        step = env.step
+        env.step = lambda action: played.append(action) or step(action)
+        return env
+
+    monkeypatch.setattr(episodes, "make_stock_env", watched)
+    agent.act = lambda observation, greedy: 1
+    config = EvaluateConfig(checkpoint="", protocol=protocol, max_episode_frames=2400)
+    episode = episodes.play_episode(agent, config, 0, None)
+    assert episode.frames == len(played)
+    assert (played[0] == 0) == waits
+    assert played.index(1) <= 30
+    assert (set(played[30:]) != {1}) == replaces
+
+
+def test_all_lives_are_played_unless_one_is_asked_for():
+    agent = load_agent(AGENT)
+    agent.act = lambda observation, greedy: 3  # off the ledge
+    whole, one = (
+        episodes.play_episode(agent, EvaluateConfig(checkpoint="", end_on_life_loss=one), 0, None)
+        for one in (False, True)
+    )
+    assert (whole.ending, one.ending) == ("game_over", "life_lost")
+    assert whole.frames > 5 * one.frames
+
+
+def test_the_deterministic_protocol_repeats_itself(short_run):
+    agent = load_agent(short_run)
+    config = EvaluateConfig(checkpoint="", protocol="deterministic", max_episode_frames=800)
+    assert len({episodes.play_episode(agent, config, number, None)[1:] for number in range(3)}) == 1
+
+
+def test_mistakes_are_refused(tmp_path):
+    assert "checkpoint=" in refusal("evaluate", cwd=tmp_path)
+    assert "'sticky', 'noops'" in refusal("evaluate", f"checkpoint={AGENT}", "protocol=x", ranks=2)

@@ -1,0 +1,37 @@
+from support import finish, python
+
+SPLIT_BATCH = """
+import torch
+from montezuma_backward.config import PolicyConfig, PPOConfig
+from montezuma_backward.distributed import World
+from montezuma_backward.ppo.learner import Learner
+from montezuma_backward.ppo.networks import Policy
+from montezuma_backward.ppo.rollout import Rollout
+
+def learn(world):
+    torch.manual_seed(0)
+    policy = Policy((5,), 3, PolicyConfig(kind="gru", gru_units=8))
+    rollout = Rollout.empty(6, 4, policy, torch.float32)
+    for field in (rollout.observations, rollout.values, rollout.rewards):
+        field.normal_()
+    rollout.rewards[:, 0] += 5  # so that the ranks' own means differ
+    rollout.actions.random_(3)
+    rollout.log_probs.fill_(-1.1)
+    rollout.logit_scales.fill_(1)
+    share = Rollout(*(field[:, world.rank :: world.size] for field in rollout))
+    before = torch.nn.utils.parameters_to_vector(policy.parameters())
+    config = PPOConfig(minibatches=1, adam_epsilon=0.01, max_grad_norm=None)
+    stats = Learner(policy, config, world, torch.Generator()).update(share)
+    return torch.nn.utils.parameters_to_vector(policy.parameters()) - before, stats
+
+world = World.join()
+(change, stats), (expected_change, expected_stats) = learn(world), learn(World())
+torch.testing.assert_close(change, expected_change, atol=1e-6, rtol=1e-3)
+torch.testing.assert_close(stats, expected_stats, atol=1e-5, rtol=1e-3)
+if world.rank == 0:
+    print(bool(change.abs().max() > 1e-4))
+"""
+
+
+def test_two_ranks_with_half_a_batch_each_learn_what_one_learns_from_all_of_it():
+    assert finish([*python(2), "-c", SPLIT_BATCH]).stdout == "True\n"

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+import torch
+
+from montezuma_backward.config import PolicyConfig
+from montezuma_backward.ppo.networks import Policy
+
+
+@pytest.mark.parametrize("shape", [(4, 105, 80), (3, 84, 84, 3), (1, 60, 50)])
+@pytest.mark.parametrize("center", [True, False])
+def test_the_packed_encoder_equals_plain_convolutions(shape, center):
+    torch.manual_seed(0)
+    policy = Policy(shape, 5, PolicyConfig(center_input=center))
+    observations = np.random.default_rng(0).integers(256, size=(3, *shape), dtype=np.uint8)
+    policy.center_on(observations[:, -1])
+
+    x = torch.tensor(observations).reshape(3, *shape[:3], -1) / 255
+    if center:
+        newest = x[:, -1:]
+        x = 4 * torch.cat([x[:, :-1] - newest, newest - newest.mean(0)], 1)
+    x = x.permute(0, 1, 4, 2, 3).flatten(1, 2)
+    for convolution in policy.pixels.convolutions:
+        x = convolution(x).relu()
+    expected = x.permute(0, 2, 3, 1).flatten(1)
+
+    for given in (observations, observations / np.float32(255)):
+        torch.testing.assert_close(
+            policy.pixels(policy.pack(given)), expected, atol=1e-4, rtol=1e-4
+        )

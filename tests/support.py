@@ -1,0 +1,127 @@
+"""What several test files share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from montezuma_backward import Demo
+
+ROOT = Path(__file__).parent.parent
+FIRST_ROOM = ROOT / "demos" / "montezuma-first-room.demo"
+AGENT = ROOT / "agents" / "montezuma-first-room.pt"
+TINY = ["vector.envs_per_rank=4", "vector.workers=0", "ppo.rollout_steps=16", "device=cpu"]
+
+
+def published_demo(name):
+    """A demo of openai/atari-reset, from the folder that ATARI_RESET_DEMOS names."""
+    default = ROOT.parent / "shared" / "data" / "atari-reset"
+    path = Path(os.environ.get("ATARI_RESET_DEMOS", default)) / f"{name}.demo"
+    if not path.exists():
+        pytest.skip(f"{name}.demo of openai/atari-reset is absent; set ATARI_RESET_DEMOS")
+    return path
+
+
+def python(ranks=None):
+    if ranks is None:
+        return [sys.executable]
+    mpirun = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
+    return [mpirun, "-n", str(ranks), sys.executable]
+
+
+def command(name, *arguments, ranks=None):
+    return [*python(ranks), "-m", f"montezuma_backward.{name}", *map(str, arguments)]
+
+
+def finish(argv, succeeds=True, **options):
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=300, check=False, **options)
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done
+
+
+def run(name, *arguments, ranks=None, **options):
+    return finish(command(name, *arguments, ranks=ranks), **options).stdout
+
+
+def refusal(name, *arguments, ranks=None, **options):
+    """The one line with which a command refuses."""
+    done = finish(command(name, *arguments, ranks=ranks), succeeds=False, **options)
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("Error: ")
+    return line
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+class Lock(gym.Env):
+    """A combination lock: one wrong digit ends the episode, and only the last right one pays."""
+
+    CODE = (2, 0, 3, 1, 1, 3, 0, 2, 2, 1, 0, 3)
+    observation_space = gym.spaces.Box(0, 1, (len(CODE) + 1,), np.float32)
+    action_space = gym.spaces.Discrete(4)
+
+    @classmethod
+    def demo(cls):
+        return Demo("lock", cls.CODE, [0] * (len(cls.CODE) - 1) + [1])
+
+    def observe(self):
+        return np.eye(len(self.CODE) + 1, dtype=np.float32)[self.place]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 0
+        return self.observe(), {}
+
+    def step(self, action):
+        right = action == self.CODE[self.place]
+        self.place += int(right)
+        opened = self.place == len(self.CODE)
+        return self.observe(), float(opened), bool(opened or not right), False, {}
+
+    def save_state(self):
+        return self.place
+
+    def restore_state(self, state):
+        self.place = state
+
+
+class Till(gym.Env):
+    """Each action does one thing to the score or the lives, so a test can script any episode."""
+
+    WAIT, GAIN, LOSE, DIE, END = range(5)
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,), np.float32)
+    action_space = gym.spaces.Discrete(5)
+
+    @classmethod
+    def actions(cls, script):
+        return [".+-x!".index(letter) for letter in script]
+
+    @classmethod
+    def demo(cls, script):
+        return Demo("till", cls.actions(script), [{"+": 1, "-": -1}.get(s, 0) for s in script])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.lives = 0, 9
+        return np.float32([self.time, self.lives]), {"lives": self.lives}
+
+    def step(self, action):
+        self.time += 1
+        self.lives -= int(action == self.DIE)
+        reward = float(action == self.GAIN) - float(action == self.LOSE)
+        observation = np.float32([self.time, self.lives])
+        return observation, reward, bool(action == self.END), False, {"lives": self.lives}
+
+    def save_state(self):
+        return self.time, self.lives
+
+    def restore_state(self, state):
+        self.time, self.lives = state
