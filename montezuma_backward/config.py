@@ -89,7 +89,7 @@ class CurriculumConfig(Section):
     """Frames after the starting point in which the policy's logits are scaled."""
     explore_logit_scale: Positive = 0.5
     """That scale."""
-    mastery_rate: float = Field(0.8, gt=0, le=1)
+    mastery_rate: float = Field(0.7, gt=0, le=1)
     """Success rate from power-on at which the demo counts as mastered."""
     mastery_episodes: Count = 100
     """Episodes over which that rate is measured."""
@@ -132,17 +132,17 @@ class PPOConfig(Section):
     """Limit on the value's change; null for none."""
     discount: Probability = 0.99
     """Per step."""
-    gae_lambda: Probability = 0.95
+    gae_lambda: Probability = 0.85
     """Trades the advantage's bias (0) against its variance (1)."""
-    learning_rate: Positive = 5e-4
+    learning_rate: Positive = 1e-3
     """Adam's step size."""
     adam_epsilon: Positive = 1e-5
     """Added to Adam's denominator."""
     l2: Weight = 0.0
     """Weight of half the squared norm of the parameters."""
-    entropy_weight: Weight = 0.01
+    entropy_weight: Weight = 0.02
     """Weight of the entropy bonus."""
-    value_weight: Weight = 0.5
+    value_weight: Weight = 5.0
     """Weight of the value loss."""
     max_grad_norm: Positive | None = 0.5
     """Gradients are scaled down to this norm; null for no limit."""

@@ -4,8 +4,10 @@ preset: backward
 play:
   sticky: 0.25
 curriculum:
+  # Few episodes are played, so most must start near the limit of what the agent can do.
   window_frames: 64
-  threshold: 0.3
   retreat_frames: 16
-  allowed_lag: 100
+  min_episodes: 16
   extra_frames_log: 4
+  # Sticky actions cost time that the demo did not lose.
+  allowed_lag: 100
