@@ -18,6 +18,7 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
     """One flat step in place of a chain of wrappers, and a state that can be put back whole.
 
     Sticky actions are drawn here, because ALE does not restore the action that it holds.
+    An observation is the start of the next one: copy it before changing it.
     Each `info` has `lives`, and the `frames` that the call emulated.
     """
 
@@ -76,11 +77,10 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         if opening:
             for action in opening:
                 self.emulator.act(action)
-            self._screens.keep()
-            self._stack[:] = self._screens.image()
+            self._stack = np.broadcast_to(self._screens.image(), stack.shape).copy()
             self._held_action = opening[-1]
             self._episode_frames = len(opening)
-        return self._stack.copy(), {"lives": self.ale.lives(), "frames": len(opening)}
+        return self._stack, {"lives": self.ale.lives(), "frames": len(opening)}
 
     def _opening_actions(self) -> list[int]:
         noop_max = self._play.noop_max
@@ -94,10 +94,10 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Begin an episode at a saved moment. Returns what `reset` does."""
         self.emulator.restore(state)
-        self._stack[:] = stack
+        self._stack = stack.copy()
         self._held_action = held_action
         self._episode_frames = 0
-        return self._stack.copy(), {"lives": self.ale.lives(), "frames": 0}
+        return self._stack, {"lives": self.ale.lives(), "frames": 0}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         ale, play, skip = self.ale, self._play, self._frame_skip
@@ -116,12 +116,13 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         self._held_action = held
         self._episode_frames += frames
 
-        stack = self._stack
-        stack[:-1] = stack[1:]
+        stack = np.empty_like(self._stack)
+        stack[:-1] = self._stack[1:]
         self._screens.image(stack[-1])
+        self._stack = stack
         truncated = not game_over and self._episode_frames + skip > play.max_episode_frames
         info = {"lives": ale.lives(), "frames": frames}
-        return stack.copy(), float(reward), game_over, truncated, info
+        return stack, float(reward), game_over, truncated, info
 
     def render(self) -> Any:
         """The screen of the last frame played; a restore does not redraw it."""

@@ -77,7 +77,8 @@ class AtariReplay:
         self, emulator: Emulator, screens: Screens, first: int, last: int, wanted: set[int]
     ) -> Iterator[tuple[int, np.ndarray | None]]:
         """Replay, yielding every frame, with its image where that is wanted."""
-        screens.keep_power_on()
+        if 1 in wanted:
+            screens.keep(power_on=True)
         for frame in self.demo.replay(emulator, first, last):
             yield frame, screens.image() if frame in wanted else None
             if frame + 1 in wanted:

@@ -17,20 +17,19 @@ class Screens:
         self._pools = config.frame_skip > 1
         self._size = (config.width, config.height)
         self._first_screen = self._read()
-        self._earlier = self._first_screen.copy()
-        self._latest = self._first_screen.copy()
+        self._kept: np.ndarray | None = None
         self.power_on_image = self.image()
 
-    def keep(self) -> None:
-        """Hold the present screen, to be pooled with the next."""
-        self._read(self._earlier)
-
-    def keep_power_on(self) -> None:
-        self._earlier[:] = self._first_screen
+    def keep(self, power_on: bool = False) -> None:
+        """Hold the present screen, or the one of power-on, to be pooled into the next image."""
+        if self._pools:
+            self._kept = self._first_screen if power_on else self._read()
 
     def image(self, out: np.ndarray | None = None) -> np.ndarray:
-        """The present screen, pooled with the kept one and resized."""
-        self._read(self._latest)
-        if self._pools:
-            np.maximum(self._latest, self._earlier, out=self._latest)
-        return cv2.resize(self._latest, self._size, out, interpolation=cv2.INTER_AREA)
+        """The present screen, pooled with any kept one and resized."""
+        # Fresh arrays, soon freed: all emulators then share the same two, warm in the CPU's cache.
+        screen = self._read()
+        if self._kept is not None:
+            np.maximum(screen, self._kept, out=screen)
+            self._kept = None
+        return cv2.resize(screen, self._size, out, interpolation=cv2.INTER_AREA)

@@ -36,7 +36,7 @@ class PixelEncoder(nn.Module):
         channels = stack * colours
         self.packed_shape = (height, width, channels)
         self._centers = config.center_input
-        self.register_buffer("mean_image", torch.zeros(height, width, colours))
+        self.register_buffer("mean_image", torch.zeros(self.packed_shape))
         # Row i says what input channel i shows, as a sum of the stack's frames.
         mixing = torch.eye(stack)
         if config.center_input:
@@ -60,10 +60,10 @@ class PixelEncoder(nn.Module):
     def forward(self, packed: Tensor) -> Tensor:
         x = packed.float() if packed.dtype == torch.uint8 else packed * 255
         if self._centers:
-            x -= self.mean_image.repeat(1, 1, x.shape[-1] // self.mean_image.shape[-1])
+            x -= self.mean_image
         first, *others = cast("list[nn.Conv2d]", self.convolutions)
         # Scaling and differencing are linear, so they cost less in the weights than in the input.
-        weight = torch.einsum("oihw,ij->ojhw", first.weight, self.mixing)
+        weight = (first.weight.movedim(1, -1) @ self.mixing).movedim(-1, 1)
         x = functional.conv2d(x.permute(0, 3, 1, 2), weight, first.bias, first.stride).relu_()
         for convolution in others:
             x = convolution(x).relu_()
@@ -97,17 +97,24 @@ class Policy(nn.Module):
         """Take the mean of `images`, single uint8 frames, as the background."""
         if self.pixels:
             mean = torch.from_numpy(images.mean(axis=0, dtype=np.float32))
-            self.pixels.mean_image.copy_(mean.reshape(self.pixels.mean_image.shape))
+            stack = self.observation_shape[0]
+            self.pixels.mean_image.copy_(torch.atleast_3d(mean).repeat(1, 1, stack))
 
-    def pack(self, observations: np.ndarray) -> Tensor:
+    def pack(self, observations: np.ndarray, out: Tensor | None = None) -> Tensor:
         """Copy a batch to the device, channels last: convolutions take half the time that way."""
-        packed = np.empty((len(observations), *self.packed_shape), observations.dtype)
+        if out is None:
+            dtype = torch.uint8 if observations.dtype == np.uint8 else torch.float32
+            out = torch.empty(
+                len(observations), *self.packed_shape, dtype=dtype, device=self.device
+            )
+        # Pixels reach a GPU as bytes, from pinned memory, and become floats there.
+        on_host = out if out.is_cpu else torch.empty_like(out, device="cpu", pin_memory=out.is_cuda)
         if self.pixels:
-            for stack, out in zip(observations, packed, strict=True):
-                cv2.merge(list(stack), out)
+            for stack, packed in zip(observations, on_host.numpy(), strict=True):
+                cv2.merge(list(stack.astype(packed.dtype, copy=False)), packed)
         else:
-            packed[:] = observations
-        return torch.from_numpy(packed).to(self.device)
+            on_host.numpy()[:] = observations
+        return out if out.is_cpu else out.copy_(on_host, non_blocking=out.is_cuda)
 
     def encode(self, packed: Tensor) -> Tensor:
         x = self.pixels(packed) if self.pixels else packed.float()
