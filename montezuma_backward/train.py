@@ -22,11 +22,14 @@ from montezuma_backward.training.run import Outcome, train
 
 def farewell(outcome: Outcome) -> str:
     folder = shlex.quote(str(outcome.folder))
-    headline, more = {
-        "mastered": ("The agent has mastered the demo", f" total_frames={2 * outcome.frames}"),
-        "budget": ("The budget is spent", " total_frames=null max_minutes=null"),
-        "signal": ("Stopped and saved", ""),
+    headline = {
+        "mastered": "The agent has mastered the demo",
+        "budget": "The budget is spent",
+        "signal": "Stopped and saved",
     }[outcome.ending]
+    more = f" total_frames={2 * outcome.frames} max_minutes=null stop_when_mastered=false"
+    if outcome.ending == "signal":
+        more = ""
     rate = outcome.power_on_rate
     return (
         f"{headline} after {outcome.frames:,} frames and {clock(outcome.seconds)}. "

@@ -10,6 +10,8 @@ from montezuma_backward.errors import UserError
 from montezuma_backward.files import bundled
 from montezuma_backward.training.run_folder import RunFolder
 
+_PATH_KEYS = ("demo", "run_dir", "init_from")
+
 
 def _options(group: str) -> list[str]:
     return sorted(path.stem for path in (bundled("configs") / group).glob("*.yaml"))
@@ -18,7 +20,7 @@ def _options(group: str) -> list[str]:
 def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None]:
     """The config, and the checkpoint to resume from if `run_dir=` holds one."""
     typed = overrides.split_arguments(arguments, TrainConfig)
-    given = overrides.take_paths(typed, "demo", "run_dir", "init_from")
+    given = overrides.take_paths(typed, *_PATH_KEYS)
     if "game" in typed:
         given["game"] = resolve_game(typed.pop("game"))
     if "preset" in typed:
@@ -29,7 +31,9 @@ def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None
 
     if given.get("run_dir") and (latest := RunFolder(Path(given["run_dir"])).latest).is_file():
         resumed = Checkpoint.load(latest)
-        content = overrides.composed("defaults", resumed.config.model_dump(mode="json"), typed)
+        saved = resumed.config.model_dump(mode="json")
+        given = {key: saved.pop(key) for key in _PATH_KEYS} | given
+        content = overrides.composed("defaults", saved, typed)
         config = overrides.validated(TrainConfig, content | given)
         _check_resumable(config, resumed)
         return config, resumed

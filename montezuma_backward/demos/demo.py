@@ -143,10 +143,15 @@ class Demo:
     def warnings(self) -> list[str]:
         if not self.patches:
             return []
+        if len(self.patches) == 1:
+            return [
+                f"The demo replays only with a RAM patch at frame {max(self.patches):,}. It can be "
+                "trained on, but an agent that plays from power-on meets a slightly different game."
+            ]
         return [
-            f"The demo replays only because RAM is patched at {len(self.patches):,} of its frames "
-            f"(the last is {max(self.patches):,}). It can be trained on, but an agent gets no "
-            "patches, so it may be unable to follow the demo from power-on."
+            f"The demo replays only with RAM patches at {len(self.patches):,} frames, as when it "
+            "was recorded on another revision of the ROM. It can be trained on, but no agent can "
+            "follow it from power-on."
         ]
 
     def replay(

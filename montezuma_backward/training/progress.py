@@ -14,8 +14,8 @@ from montezuma_backward.training.metrics import Row
 
 _LINE_SECONDS = 10
 _SPEED_ROWS = 20
-# In the first-room runs, bringing the starting point home takes about this share of the time.
-_CURRICULUM_SHARE = 0.6
+# Bringing the starting point to 0 takes about this share of a run, and mastery the rest.
+_CURRICULUM_SHARE = 0.9
 
 
 def clock(seconds: float) -> str:
@@ -67,7 +67,8 @@ class Progress:
         if budgets:
             return clock(max(min(budgets), 0))
         mastery = min((row["power_on_rate"] or 0) / config.curriculum.mastery_rate, 1)
-        done = _CURRICULUM_SHARE * covered + (1 - _CURRICULUM_SHARE) * mastery
-        if not (config.stops_when_mastered and config.curriculum.enabled) or done < 0.05:
+        # Episodes lengthen as the start moves back, so cost grows with the square of the distance.
+        done = _CURRICULUM_SHARE * covered**2 + (1 - _CURRICULUM_SHARE) * mastery
+        if not (config.stops_when_mastered and config.curriculum.enabled) or done < 0.02:
             return "unknown"
         return f"roughly {clock(row['seconds'] * (1 - done) / done)}"

@@ -25,7 +25,7 @@ def latest(folder):
 
 @pytest.fixture
 def copy(short_run, tmp_path):
-    return shutil.copytree(short_run, tmp_path / "a copy, é")
+    return shutil.copytree(short_run, tmp_path / "a ${copy}, é")
 
 
 def wait_for_updates(process, folder, count=2):
