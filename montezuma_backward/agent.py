@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.emulator import is_stock_env
 from montezuma_backward.errors import UserError
 
 
@@ -27,7 +28,7 @@ class Agent:
 
         `env` is an ALE environment made with `frameskip=1`. Rewards and lives are left alone.
         """
-        if getattr(env.unwrapped, "_frameskip", None) != 1:
+        if not is_stock_env(env) or env.get_wrapper_attr("_frameskip") != 1:
             raise UserError("The agent skips frames itself. Make the ALE env with frameskip=1.")
         if env.action_space != gym.spaces.Discrete(self._policy.action_count):
             raise UserError(

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -55,7 +56,8 @@ class World:
         if launcher_rank() is None:
             return cls()
         try:
-            from mpi4py import MPI
+            with warnings.catch_warnings(action="ignore"):  # of a mismatch, refused below
+                from mpi4py import MPI
         except (ImportError, RuntimeError) as error:
             raise UserError(
                 "An MPI launcher started this job, but mpi4py finds no MPI library. "

@@ -18,6 +18,7 @@ ALE_VERSION: str = ale_py.__version__
 FRAMES_PER_SECOND = 60
 RAM_BYTES = 128
 
+gym.register_envs(ale_py)  # so that `gymnasium.make("ALE/...")` works for whoever imports us
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
 

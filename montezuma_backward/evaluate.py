@@ -2,7 +2,7 @@
 
 Examples:
   python -m montezuma_backward.evaluate checkpoint=runs/first
-  python -m montezuma_backward.evaluate checkpoint=agents/montezuma-first-room.pt episodes=10
+  python -m montezuma_backward.evaluate checkpoint=agents/montezuma-first-room.pt stop_at_score=400
   mpirun -n 8 python -m montezuma_backward.evaluate checkpoint=runs/first protocol=noops out=noops
 """
 

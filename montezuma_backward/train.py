@@ -31,13 +31,19 @@ def farewell(outcome: Outcome) -> str:
     if outcome.ending == "signal":
         more = ""
     rate = outcome.power_on_rate
-    return (
-        f"{headline} after {outcome.frames:,} frames and {clock(outcome.seconds)}. "
+    evaluate = f"python -m montezuma_backward.evaluate checkpoint={folder}"
+    lines = [
+        f"{headline} after {outcome.frames:,} frames and {clock(outcome.seconds)}.",
         f"Starting point: frame {outcome.starting_point:,}."
-        + ("" if rate is None else f" Success from power-on in training: {rate:.0%}.")
-        + f"\nTo score and film it:\n  python -m montezuma_backward.evaluate checkpoint={folder}"
-        f"\nTo train on:\n  python -m montezuma_backward.train run_dir={folder}{more}"
-    )
+        + ("" if rate is None else f" Success from power-on in training: {rate:.0%}."),
+    ]
+    if outcome.demo.rewards.min() >= 0:
+        # Past its demo an agent often stands still, and whole episodes then take far longer.
+        lines += ["To film it and see how often it matches the demo:"]
+        lines += [f"  {evaluate} stop_at_score={outcome.demo.score:.10g}"]
+    lines += ["To score whole episodes:", f"  {evaluate}"]
+    lines += ["To train on:", f"  python -m montezuma_backward.train run_dir={folder}{more}"]
+    return "\n".join(lines)
 
 
 def main(arguments: list[str], world: World) -> None:
