@@ -183,6 +183,10 @@ class TrainConfig(Section):
     """Seeds the weights, the environments and the sampling."""
     device: str = "auto"
     """`auto` (CUDA if there is one), `cpu`, `cuda`, `cuda:N` or `mps`."""
+    mixed_precision: bool = False
+    """Run the convolutions and the dense layer in bfloat16 while training."""
+    gradient_backend: Literal["auto", "mpi", "nccl", "gloo"] = "auto"
+    """What averages gradients; `auto` is `nccl` if every rank has its own GPU, else `mpi`."""
     starting_point: Frames | None = None
     """Put the starting point at this frame; null for the demo's end."""
     init_from: str | None = None

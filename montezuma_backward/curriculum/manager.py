@@ -68,7 +68,7 @@ class ResetManager:
         new = np.zeros(nearby.shape)
         for record in records:
             column = record.start_frame // self._step - first
-            if 0 <= column < new.shape[1]:
+            if 0 <= column < len(new[0]):
                 new[:, column] += (1, record.success)
         nearby += self._world.sum(new)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from montezuma_backward.config import PPOConfig
 from montezuma_backward.distributed import World
 from montezuma_backward.ppo import losses
+from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.ppo.rollout import Rollout
 
@@ -41,9 +42,14 @@ class Learner:
     """Ranks that begin with the same weights keep the same weights."""
 
     def __init__(
-        self, policy: Policy, config: PPOConfig, world: World, generator: torch.Generator
+        self,
+        policy: Policy,
+        config: PPOConfig,
+        exchange: GradientExchange,
+        generator: torch.Generator,
     ) -> None:
-        self.policy, self._config, self._world, self._generator = policy, config, world, generator
+        self.policy, self._config, self._generator = policy, config, generator
+        self._exchange, self._world = exchange, exchange.world
         self._parameters = list(policy.parameters())
         # Every gradient is a view of one buffer, so ranks exchange one message.
         sizes = [parameter.numel() for parameter in self._parameters]
@@ -95,7 +101,7 @@ class Learner:
 
         self._gradient.zero_()
         loss.backward()
-        self._average_gradient()
+        self._exchange.average(self._gradient)
         grad_norm = self._gradient.norm()
         if not grad_norm.isfinite():
             raise FloatingPointError("the gradient is not finite")
@@ -109,9 +115,3 @@ class Learner:
             return torch.stack(
                 [policy_loss, value_loss, entropy, approx_kl, clip_fraction, grad_norm]
             )
-
-    def _average_gradient(self) -> None:
-        if self._world.size > 1:
-            on_host = self._gradient.cpu()
-            self._world.sum(on_host.numpy())
-            self._gradient.copy_(on_host).div_(self._world.size)

@@ -1,6 +1,7 @@
 """The policy: an encoder, an optional GRU, and heads for the logits and the value."""
 
 import math
+from contextlib import nullcontext
 from typing import cast
 
 import cv2
@@ -76,6 +77,7 @@ class Policy(nn.Module):
     def __init__(self, shape: tuple[int, ...], action_count: int, config: PolicyConfig) -> None:
         super().__init__()
         self.observation_shape, self.action_count = tuple(shape), action_count
+        self.mixed_precision = False
         recurrent = config.kind == "gru"
         units = config.gru_units if recurrent else config.feedforward_units
         self.hidden_units = units if recurrent else 0
@@ -117,8 +119,11 @@ class Policy(nn.Module):
         return out if out.is_cpu else out.copy_(on_host, non_blocking=out.is_cuda)
 
     def encode(self, packed: Tensor) -> Tensor:
-        x = self.pixels(packed) if self.pixels else packed.float()
-        return functional.relu(self.norm(self.dense(x)))
+        # The heads stay in float32: bfloat16 is too coarse for a probability ratio near 1.
+        halved = self.mixed_precision
+        with torch.autocast(packed.device.type, torch.bfloat16) if halved else nullcontext():
+            x = self.dense(self.pixels(packed) if self.pixels else packed.float())
+        return functional.relu(self.norm(x.float()))
 
     def advance(self, features: Tensor, hidden: Tensor) -> Tensor:
         return self.gru(features, hidden) if self.gru else hidden

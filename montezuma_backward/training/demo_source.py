@@ -1,12 +1,15 @@
 """Find and load the demo that a config names."""
 
+import hashlib
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.emulator import ALE_VERSION
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import bundled
+from montezuma_backward.files import bundled, cache_folder
 
 
 def demo_path(config: TrainConfig) -> Path:
@@ -26,8 +29,20 @@ def demo_path(config: TrainConfig) -> Path:
 
 
 def load_demo(config: TrainConfig) -> Demo:
-    demo = Demo.load(demo_path(config), config.game)
-    if config.demo_until_score is not None:
-        demo = demo.until_score(config.demo_until_score)
+    demo = _load_once(demo_path(config), config.game)
+    return demo if config.demo_until_score is None else demo.until_score(config.demo_until_score)
+
+
+def _load_once(path: Path, game: str) -> Demo:
+    """Importing a 2018 file replays all of it, so the result is kept for the next run."""
+    if not path.is_file():
+        return Demo.load(path, game)  # for its message
+    with path.open("rb") as file:
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    kept = cache_folder() / f"{game}-{ALE_VERSION}-{checksum[:24]}.demo"
+    with suppress(UserError):
+        return Demo.load(kept)
     # Training takes its states from its own replay; these would only be sent to every worker.
-    return replace(demo, checkpoints={})
+    demo = replace(Demo.load(path, game), checkpoints={})
+    demo.save(kept)
+    return demo

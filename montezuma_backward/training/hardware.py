@@ -18,12 +18,13 @@ def choose_device(name: str, world: World) -> torch.device:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if name == "cpu" or (name == "auto" and not gpus):
         return torch.device("cpu")
-    if name in ("auto", "cuda") and gpus:
-        return torch.device("cuda", world.local_rank % gpus)
-    if (numbered := re.fullmatch(r"cuda:(\d+)", name)) and int(numbered[1]) < gpus:
-        return torch.device("cuda", int(numbered[1]))
     if name == "mps" and torch.backends.mps.is_available():
         return torch.device(name)
+    if gpus and (cuda := re.fullmatch(r"auto|cuda(?::(\d+))?", name)):
+        index = int(cuda[1] or world.local_rank % gpus)
+        if index < gpus:
+            torch.cuda.set_device(index)  # or pinned memory and NCCL would wake GPU 0 as well
+            return torch.device("cuda", index)
     raise UserError(
         f"device={name} is not available: torch sees {gpus} CUDA devices. Use device=auto or cpu."
     )

@@ -13,6 +13,7 @@ from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.distributed import World
 from montezuma_backward.files import new_folder
+from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.training import metrics, setup
 from montezuma_backward.training.demo_source import load_demo
 from montezuma_backward.training.hardware import fit_process
@@ -32,6 +33,7 @@ class Outcome(NamedTuple):
     seconds: float
     starting_point: int
     power_on_rate: float | None
+    demo: Demo
 
 
 def train(config: TrainConfig, resumed: Checkpoint | None, world: World) -> Outcome:
@@ -43,12 +45,16 @@ def train(config: TrainConfig, resumed: Checkpoint | None, world: World) -> Outc
         world.on_first_rank(lambda: {k: v.cpu() for k, v in parts.policy.state_dict().items()})
     )
     with ExitStack() as resources:
+        exchange = GradientExchange(world, config.gradient_backend, parts.policy.device)
+        resources.callback(exchange.close)
         folder = world.on_first_rank(lambda: _claim_folder(config, resources))
         config = config.model_copy(update={"run_dir": str(folder.path.absolute())})
         videos = folder.path / "videos" / f"from-{resumed.frames if resumed else 0}-{{episode}}.mp4"
         envs = resources.enter_context(setup.start_envs(config, parts.factory, world, videos))
         warmup = Warmup(parts.policy, parts.factory.replay, config.policy.warmup_frames)
-        trainer = Trainer(envs, parts.policy, parts.manager, warmup, config.ppo, world, config.seed)
+        trainer = Trainer(
+            envs, parts.policy, parts.manager, warmup, config.ppo, exchange, config.seed
+        )
         run = Run(config, demo, folder, trainer, world, resumed)
         if world.rank == 0:
             print(
@@ -123,7 +129,7 @@ class Run:
                     saved_at = self._seconds
             self._save()
         figures = (trainer.frames, self._seconds, manager.starting_point, manager.power_on_rate)
-        return Outcome(ending, self._folder.path, *figures)
+        return Outcome(ending, self._folder.path, *figures, self._demo)
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True

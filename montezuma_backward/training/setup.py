@@ -46,6 +46,7 @@ def prepare(config: TrainConfig, demo: Demo, resumed: Checkpoint | None, world: 
     if config.starting_point is not None:
         manager.starting_point = config.starting_point
     policy = resumed.policy() if resumed else _new_policy(config, replay, action_count)
+    policy.mixed_precision = config.mixed_precision
     return Parts(factory, policy.to(device), manager)
 
 

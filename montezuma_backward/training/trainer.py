@@ -7,8 +7,8 @@ import torch
 
 from montezuma_backward.config import PPOConfig
 from montezuma_backward.curriculum.manager import ResetManager
-from montezuma_backward.distributed import World
 from montezuma_backward.envs.vector import VectorEnv
+from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.ppo.learner import Learner
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.training.collector import Collector
@@ -26,17 +26,17 @@ class Trainer:
         manager: ResetManager,
         warmup: Warmup,
         config: PPOConfig,
-        world: World,
+        exchange: GradientExchange,
         seed: int,
     ) -> None:
         self.policy, self.manager = policy, manager
-        self._envs, self._world, self._seed = envs, world, seed
+        self._envs, self._world, self._seed = envs, exchange.world, seed
         self.updates = self.frames = 0
         # The source of all chance on this rank: actions, minibatches and the environments' seeds.
         self._generator = torch.Generator()
         self._reseed()
         self._collector = Collector(envs, policy, warmup, config, self._generator)
-        self._learner = Learner(policy, config, world, self._generator)
+        self._learner = Learner(policy, config, exchange, self._generator)
         self._threads = torch.get_num_threads()
 
     def _reseed(self) -> None:
@@ -69,7 +69,10 @@ class Trainer:
         return {
             "updates": self.updates,
             "frames": self.frames,
-            "optimizer": self._learner.optimizer.state_dict()["state"],
+            "optimizer": {
+                index: {name: tensor.cpu() for name, tensor in moments.items()}
+                for index, moments in self._learner.optimizer.state_dict()["state"].items()
+            },
             "curriculum": self.manager.state_dict(),
             "random_states": self._world.gather(self._generator.get_state()),
         }

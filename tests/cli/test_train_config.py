@@ -112,6 +112,7 @@ def refused(tmp_path, monkeypatch, first_room):
         ("starting_point=9999", "Choose 0 to 704"),
         ("demo_until_score=500", "400 or less"),
         ("device=cuda:99", "device=cuda:99"),
+        ("device=cpu gradient_backend=nccl", "needs a GPU of its own"),
         ("init_from=cut.demo", "not a checkpoint"),
         ("init_from=absent", "no checkpoint"),
     ],

@@ -1,9 +1,12 @@
+import pytest
 from support import finish, python
 
 SPLIT_BATCH = """
+import sys
 import torch
 from montezuma_backward.config import PolicyConfig, PPOConfig
 from montezuma_backward.distributed import World
+from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.ppo.learner import Learner
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.ppo.rollout import Rollout
@@ -21,7 +24,9 @@ def learn(world):
     share = Rollout(*(field[:, world.rank :: world.size] for field in rollout))
     before = torch.nn.utils.parameters_to_vector(policy.parameters())
     config = PPOConfig(minibatches=1, adam_epsilon=0.01, max_grad_norm=None)
-    stats = Learner(policy, config, world, torch.Generator()).update(share)
+    exchange = GradientExchange(world, sys.argv[1])
+    stats = Learner(policy, config, exchange, torch.Generator()).update(share)
+    exchange.close()
     return torch.nn.utils.parameters_to_vector(policy.parameters()) - before, stats
 
 world = World.join()
@@ -33,5 +38,6 @@ if world.rank == 0:
 """
 
 
-def test_two_ranks_with_half_a_batch_each_learn_what_one_learns_from_all_of_it():
-    assert finish([*python(2), "-c", SPLIT_BATCH]).stdout == "True\n"
+@pytest.mark.parametrize("backend", ["mpi", "gloo"])
+def test_two_ranks_with_half_a_batch_each_learn_what_one_learns_from_all_of_it(backend):
+    assert finish([*python(2), "-c", SPLIT_BATCH, backend]).stdout == "True\n"

@@ -27,3 +27,15 @@ def test_the_packed_encoder_equals_plain_convolutions(shape, center):
         torch.testing.assert_close(
             policy.pixels(policy.pack(given)), expected, atol=1e-4, rtol=1e-4
         )
+
+
+def test_mixed_precision_is_close_to_full_precision():
+    torch.manual_seed(0)
+    policy = Policy((4, 105, 80), 5, PolicyConfig())
+    observations = np.random.default_rng(0).integers(256, size=(3, 4, 105, 80), dtype=np.uint8)
+    full = policy.encode(policy.pack(observations))
+    policy.mixed_precision = True
+    mixed = policy.encode(policy.pack(observations))
+    assert 0 < (mixed - full).abs().max() < 0.1
+    mixed.sum().backward()
+    assert policy.pixels.convolutions[0].weight.grad.dtype == mixed.dtype == torch.float32

@@ -8,6 +8,7 @@ from montezuma_backward.config import CurriculumConfig, PolicyConfig, PPOConfig
 from montezuma_backward.distributed import World
 from montezuma_backward.envs.atari import AtariSteps
 from montezuma_backward.envs.vector import VectorEnv
+from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.ppo.learner import Learner
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.training.collector import Collector
@@ -25,7 +26,7 @@ def assemble(make_env, kind):
     torch.nn.init.normal_(policy.logits.weight, std=0.2)
     generator = torch.Generator().manual_seed(0)
     collector = Collector(envs, policy, Warmup(policy, make_env().replay, 64), PPO, generator)
-    return policy, collector, Learner(policy, PPO, World(), generator)
+    return policy, collector, Learner(policy, PPO, GradientExchange(World()), generator)
 
 
 def montezuma(demo):

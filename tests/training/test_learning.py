@@ -6,6 +6,7 @@ from montezuma_backward import ReplayResetEnv, ResetManager
 from montezuma_backward.config import CurriculumConfig, PolicyConfig, PPOConfig
 from montezuma_backward.distributed import World
 from montezuma_backward.envs.vector import VectorEnv
+from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.training.trainer import Trainer
 from montezuma_backward.training.warmup import Warmup
@@ -26,7 +27,8 @@ def lock_trainer(kind="feedforward", curriculum=True, envs=16, world=None):
     manager = ResetManager(env.last_start, config, 1, world)
     ppo = PPOConfig(rollout_steps=256 // envs, refresh_steps=4, minibatches=1, learning_rate=0.01)
     warmup = Warmup(policy, env.replay, 4)
-    return Trainer(VectorEnv([make_env] * envs), policy, manager, warmup, ppo, world, seed=0)
+    exchange = GradientExchange(world)
+    return Trainer(VectorEnv([make_env] * envs), policy, manager, warmup, ppo, exchange, seed=0)
 
 
 def opens_the_lock(policy):

@@ -14,7 +14,18 @@ import psutil
 import pytest
 import torch
 import yaml
-from support import FIRST_ROOM, TINY, command, metrics, published_demo, refusal, run
+from support import (
+    FIRST_ROOM,
+    ROOT,
+    TINY,
+    command,
+    finish,
+    metrics,
+    published_demo,
+    python,
+    refusal,
+    run,
+)
 
 from montezuma_backward import Demo
 
@@ -74,7 +85,7 @@ def test_a_run_folder_holds_what_the_interface_promises(short_run):
 def test_eight_ranks_make_one_folder_and_one_display(tmp_path):
     output = run("train", "game=montezuma", "total_frames=1e4", ranks=8, cwd=tmp_path)
     (folder,) = (tmp_path / "runs").iterdir()
-    assert output.count("Training montezuma_revenge") == output.count(".evaluate checkpoint=") == 1
+    assert output.count("Training montezuma_revenge") == output.count("To train on") == 1
     assert {row["world_size"] for row in metrics(folder)} == {8}
     assert len(latest(folder)["trainer"]["random_states"]) == 8
 
@@ -212,3 +223,29 @@ def test_a_mistake_is_reported_once_however_many_ranks_there_are(tmp_path):
     assert "never gains a reward" in line
     assert "sed" in refusal("train", "sed=1", f"demo={FIRST_ROOM}", ranks=3, cwd=tmp_path)
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("ranks", [None, 2])
+@pytest.mark.parametrize("kind", ["feedforward", "gru"])
+def test_a_run_on_a_gpu_resumes_on_a_cpu(tmp_path, ranks, kind):
+    on_gpu = ("device=cuda", "mixed_precision=true", f"policy.kind={kind}", "total_frames=2e3")
+    assert "on cuda" in run("train", *TINY, *on_gpu, f"run_dir={tmp_path}", ranks=ranks)
+    no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    run("train", f"run_dir={tmp_path}", "device=cpu", "total_frames=3e3", env=no_gpu)
+    assert metrics(tmp_path)[-1]["frames"] >= 3000
+    assert all(row["approx_kl"] < 0.5 for row in metrics(tmp_path))
+
+
+@pytest.mark.skipif(os.geteuid() or not shutil.which("ip"), reason="needs root and iproute2")
+def test_a_run_crosses_two_hosts(tmp_path):
+    if subprocess.run(["unshare", "--net", "true"], check=False).returncode:
+        pytest.skip("this machine allows no network namespaces")
+    argv = command("train", *TINY, f"run_dir={tmp_path}", "total_frames=1")
+    environment = os.environ | {"MPIRUN": python(ranks=4)[0]}
+    output = finish(["bash", ROOT / "scripts" / "two_hosts.sh", *argv], env=environment).stdout
+    assert metrics(tmp_path)[0]["world_size"] == 4
+    gradient_bytes = 4 * sum(
+        moments["exp_avg"].numel() for moments in latest(tmp_path)["trainer"]["optimizer"].values()
+    )
+    assert int(output.split()[-1]) > 4 * gradient_bytes
