@@ -10,7 +10,7 @@ import torch
 
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import atomic_write
+from montezuma_backward.files import atomic_write, user_path
 from montezuma_backward.ppo.networks import Policy
 
 FORMAT_VERSION = 1
@@ -67,7 +67,7 @@ class Checkpoint:
 
 def locate(path: str | os.PathLike[str]) -> Path:
     """The checkpoint file that `path` stands for."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     candidates = (path, path / "checkpoints" / "best.pt", path / "checkpoints" / "latest.pt")
     for candidate in candidates:
         if candidate.is_file():

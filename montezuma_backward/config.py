@@ -77,16 +77,16 @@ class CurriculumConfig(Section):
     """Episodes from the window, over all ranks, between two moves."""
     later_start_share: float = Field(0.2, ge=0, lt=1)
     """Share of episodes that start between the starting point and the demo's end."""
-    allowed_lag: Frames = 50
+    allowed_lag: int = Field(50, ge=0, le=MAX_EPISODE_FRAMES)
     """An episode fails when its score is this many frames behind the demo's."""
     allowed_deficit: Weight = 0.0
-    """Points by which it may trail even that."""
+    """Points by which it may trail even that, and still succeed."""
     end_on_life_loss: bool = True
     """End an episode at a lost life, unless the demo loses one there too."""
     extra_frames_log: float = Field(7.0, ge=0, le=20)
     """After a success, play goes on for exp(U(0, this)) frames."""
     explore_frames: Frames = 100
-    """Frames after the starting point in which the policy's logits are scaled."""
+    """Frames after a start in the window in which the policy's logits are scaled."""
     explore_logit_scale: Positive = 0.5
     """That scale."""
     mastery_rate: float = Field(0.7, gt=0, le=1)

@@ -19,6 +19,7 @@ from montezuma_backward.demos.replay import ReplayError
 from montezuma_backward.distributed import World
 from montezuma_backward.emulator import FRAMES_PER_SECOND
 from montezuma_backward.errors import UserError
+from montezuma_backward.files import user_path
 
 
 def facts(demo: Demo) -> dict[str, Any]:
@@ -74,7 +75,7 @@ def verify(options: argparse.Namespace) -> None:
 
 def convert(options: argparse.Namespace) -> None:
     """Verify a demo and write it in today's format, with fresh checkpoints."""
-    out = (options.out or Path(f"{options.file.stem}-converted.demo")).expanduser()
+    out = user_path(options.out or f"{options.file.stem}-converted.demo")
     if out.exists() and not options.force:
         raise UserError(f"{out} exists. Give another --out, or --force to replace it.")
     demo = Demo.load(options.file, options.game).verify()

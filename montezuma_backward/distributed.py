@@ -12,7 +12,7 @@ from montezuma_backward.errors import UserError
 
 T = TypeVar("T")
 
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK")
 _NAP_SECONDS = 0.0002
 _LONG_NAP_SECONDS = 0.01
@@ -48,7 +48,8 @@ class World:
             host.Free()
         share = min(len(set().union(*neighbours)) // len(neighbours), len(_usable_cores()))
         self.cores = max(1, share)
-        self._crowded = share == 0
+        # Agreed by all hosts: MPI never matches a blocking sum with a polled one.
+        self._crowded = any(self.gather(share == 0))
 
     @classmethod
     def join(cls) -> "World":
@@ -65,10 +66,10 @@ class World:
             ) from error
         size = MPI.COMM_WORLD.size
         for name in _SIZE_VARIABLES:
-            if int(os.environ.get(name, size)) != size:
+            if int(os.environ.get(name, size)) > size:
                 raise UserError(
                     f"The launcher started {os.environ[name]} ranks but the MPI library "
-                    f"({MPI.get_vendor()[0]}) sees {size}. Use the mpirun that came with it."
+                    f"({MPI.get_vendor()[0]}) sees {size}. Use the launcher that came with it."
                 )
         return cls(MPI.COMM_WORLD)
 

@@ -13,6 +13,11 @@ import platformdirs
 CACHE_VARIABLE = "MONTEZUMA_BACKWARD_CACHE"
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it takes `~notes` as a plain name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def bundled(folder: str) -> Path:
     """`configs` or `demos`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
@@ -23,7 +28,7 @@ def bundled(folder: str) -> Path:
 def cache_folder() -> Path:
     """The folder for what can be rebuilt from a demo."""
     default = platformdirs.user_cache_dir("montezuma_backward")
-    folder = Path(os.environ.get(CACHE_VARIABLE) or default).expanduser()
+    folder = user_path(os.environ.get(CACHE_VARIABLE) or default)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -4,7 +4,6 @@ import difflib
 import json
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from hydra import compose, initialize_config_dir
@@ -17,7 +16,7 @@ from pydantic.fields import FieldInfo
 
 from montezuma_backward.config import Section
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import bundled
+from montezuma_backward.files import bundled, user_path
 
 S = TypeVar("S", bound=Section)
 
@@ -57,7 +56,7 @@ def take_paths(typed: dict[str, str], *keys: str) -> dict[str, Any]:
     """Remove and return path keys: Hydra's grammar refuses many ordinary file names."""
 
     def absolute(text: str) -> str:
-        return str(Path(re.sub(r"""^(["'])(.*)\1$""", r"\2", text)).expanduser().absolute())
+        return str(user_path(re.sub(r"""^(["'])(.*)\1$""", r"\2", text)).absolute())
 
     paths: dict[str, Any] = {}
     for key in set(keys) & set(typed):

@@ -1,13 +1,16 @@
 """Build the config of a new or a resumed run from `train`'s arguments."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from montezuma_backward.checkpoint import Checkpoint
 from montezuma_backward.cli import overrides
 from montezuma_backward.config import TrainConfig
+from montezuma_backward.demos.demo import game_of
 from montezuma_backward.emulator import find_game, resolve_game
 from montezuma_backward.errors import UserError
 from montezuma_backward.files import bundled
+from montezuma_backward.training.demo_source import demo_path
 from montezuma_backward.training.run_folder import RunFolder
 
 _PATH_KEYS = ("demo", "run_dir", "init_from")
@@ -44,7 +47,11 @@ def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None
     if "preset" in given:
         typed["preset"] = given["preset"]
     content = overrides.composed("train", overrides.defaults_of(TrainConfig), typed)
-    return overrides.validated(TrainConfig, content | given), None
+    config = overrides.validated(TrainConfig, content | given)
+    if config.demo and "game" not in given:
+        with suppress(UserError):  # loading the demo says what is wrong with it
+            return read_arguments([*arguments, f"game={game_of(demo_path(config))}"])
+    return config, None
 
 
 def _check_resumable(config: TrainConfig, resumed: Checkpoint) -> None:

@@ -36,9 +36,7 @@ class ResetManager:
         self._retreat = max(self.config.retreat_frames // frames_per_step, 1)
         # Rows here and below: episodes, successes.
         self._counts = np.zeros((2, last_start // frames_per_step + 1))
-        self._power_on_counts = np.zeros(2)
         self.success_rate = 0.0  # of recent episodes from the window
-        self.power_on_rate: float | None = None  # of the last `mastery_episodes` from frame 0
         self.starting_point = last_start if self.config.enabled else 0
 
     @property
@@ -56,6 +54,11 @@ class ResetManager:
         self._edge = frame // self._step
         self._new_episodes = 0
         self.complete = False  # whether episodes from frame 0 succeed at the threshold
+        self._forget_power_on()
+
+    def _forget_power_on(self) -> None:
+        self._power_on_counts = np.zeros(2)
+        self.power_on_rate: float | None = None  # of the last `mastery_episodes` from frame 0
 
     @property
     def mastered(self) -> bool:
@@ -79,6 +82,8 @@ class ResetManager:
             self.success_rate = float(successes / episodes)
         if first == 0:
             self._count_power_on(new[:, 0])
+        else:
+            self._forget_power_on()
         if self._new_episodes >= self.config.min_episodes:
             self._move()
         return self.starting_point

@@ -21,7 +21,7 @@ from montezuma_backward.emulator import (
     rom_checksums,
 )
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import atomic_write
+from montezuma_backward.files import atomic_write, user_path
 
 CHECKPOINT_FRAMES = 1000
 
@@ -43,6 +43,7 @@ class Demo:
     origin: str = ""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "game", find_game(self.game) or self.game)
         object.__setattr__(self, "actions", np.asarray(self.actions, np.int64))
         object.__setattr__(self, "rewards", np.asarray(self.rewards, np.float64))
         if self.actions.shape != self.rewards.shape or self.actions.ndim != 1:
@@ -63,7 +64,7 @@ class Demo:
 
         A 2018 file is replayed to find its repair; any other is not replayed until `verify`.
         """
-        path = Path(path).expanduser()
+        path = user_path(path)
         wanted = resolve_game(game) if game else None
         try:
             file = schema.parse(schema.read_bytes(path))
@@ -115,7 +116,7 @@ class Demo:
             patches=dict(self.patches),
             origin=self.origin,
         )
-        with atomic_write(Path(path).expanduser()) as out:
+        with atomic_write(user_path(path)) as out:
             pickle.dump(file.model_dump(), out, protocol=4)
 
     @property
@@ -202,6 +203,11 @@ class Demo:
                 f"Ask for {self.scores.max():,.10g} or less."
             )
         return self.until_frame(int(reached[0]))
+
+
+def game_of(path: Path) -> str:
+    """The game that a demo file is for, found without replaying it."""
+    return _choose_game(schema.parse(schema.read_bytes(path)), None, path)
 
 
 def _choose_game(file: schema.DemoFile, wanted: str | None, path: Path) -> str:

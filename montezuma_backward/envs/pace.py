@@ -24,10 +24,9 @@ class Pace:
         self.goal_frame = int(paying[-1]) + 1
         self.last_start = int(paying[-1]) // replay.frames_per_step * replay.frames_per_step
         self.scores = demo.scores[: self.goal_frame + 1]
-        self._goal_score = float(self.scores[-1])
+        self._goal_score = float(self.scores[-1]) - config.allowed_deficit
         self._lives = replay.lives
         self._lag = config.allowed_lag
-        self._deficit = config.allowed_deficit
         self._gains = np.concatenate([[0.0], np.cumsum(np.maximum(demo.rewards, 0))])
         # Scores can fall, so the floor is the demo's lowest within the lag on either side.
         # It only changes where a reward enters or leaves that span.
@@ -35,7 +34,8 @@ class Pace:
         self._floor = np.full(self.goal_frame + self._lag + 1, np.inf)
         for first, after in zip([0, *changes], [*changes, len(self._floor)], strict=True):
             span = self._floor[max(first - self._lag, 0) : after + self._lag]
-            np.minimum(span, self.scores[first] - self._deficit - _TOLERANCE, out=span)
+            np.minimum(span, self.scores[first] - config.allowed_deficit - _TOLERANCE, out=span)
+        self._floor[-1] = np.inf  # with the demo over, no score can stand in for its last reward
 
     def gains_left(self, frame: int) -> float:
         """The positive reward that the demo still collects after `frame`."""

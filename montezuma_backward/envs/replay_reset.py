@@ -9,7 +9,7 @@ from gymnasium.utils import seeding
 
 from montezuma_backward.config import CurriculumConfig
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.emulator import is_stock_env, resolve_game
+from montezuma_backward.emulator import is_stock_env
 from montezuma_backward.envs.atari import AtariSteps
 from montezuma_backward.envs.atari_replay import AtariReplay
 from montezuma_backward.envs.pace import Pace
@@ -157,7 +157,7 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
 
 def _prepare(env: gym.Env[Any, Any], demo: Demo) -> Replay:
     if isinstance(env, AtariSteps):
-        if resolve_game(demo.game) != env.emulator.game:
+        if demo.game != env.emulator.game:
             raise UserError(f"The demo is for {demo.game}, not {env.emulator.game}.")
         return AtariReplay(demo, env.observation_config)
     if not (env.has_wrapper_attr("save_state") and env.has_wrapper_attr("restore_state")):

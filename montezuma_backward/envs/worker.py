@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import traceback
@@ -19,6 +20,7 @@ from montezuma_backward.envs.shared_steps import SharedSteps
 
 EnvFactory = Callable[[], gym.Env[Any, Any]]
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 _EXIT_SECONDS = 5
 
 
@@ -77,6 +79,9 @@ class Worker:
 
 def serve(descriptor: int, memory: int) -> None:
     """Answer calls until the parent closes the connection, or dies."""
+    # A scheduler signals every process of a job, and the parent needs its workers to save.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
     connection = Connection(descriptor)
     group = None

@@ -12,6 +12,7 @@ from montezuma_backward.checkpoint import Checkpoint
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.distributed import World
+from montezuma_backward.envs.worker import STOP_SIGNALS
 from montezuma_backward.files import new_folder
 from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.training import metrics, setup
@@ -23,7 +24,6 @@ from montezuma_backward.training.trainer import Trainer
 from montezuma_backward.training.warmup import Warmup
 
 Ending = Literal["mastered", "budget", "signal"]
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 
 
 class Outcome(NamedTuple):
@@ -91,11 +91,11 @@ class Run:
         self._config, self._demo, self._folder = config, demo, folder
         self._trainer, self._world = trainer, world
         self._seconds = 0.0
-        self._best = (-1.0, 0)
+        self._best_rate = 0.0
         self._signalled = False
         if resumed and resumed.trainer:
             trainer.load_state_dict(resumed.trainer)
-            self._seconds, self._best = resumed.seconds, tuple(resumed.trainer["best"])
+            self._seconds, self._best_rate = resumed.seconds, resumed.trainer["best_rate"]
             # The command that began the run must not throw its progress away when run again.
             moved = config.starting_point != resumed.config.starting_point
             if moved and config.starting_point is not None:
@@ -105,7 +105,7 @@ class Run:
         config, trainer, manager = self._config, self._trainer, self._trainer.manager
         writes = self._world.rank == 0
         with ExitStack() as resources:
-            for number in _STOP_SIGNALS:
+            for number in STOP_SIGNALS:
                 resources.callback(signal.signal, number, signal.signal(number, self._on_signal))
             self._save()
             if writes:
@@ -123,8 +123,8 @@ class Run:
                 if writes:
                     metrics.append_row(self._folder.metrics, row)
                     progress.show(row)
-                record_rate = (manager.power_on_rate or 0) > max(self._best[0], 0)
-                if record_rate or self._seconds - saved_at >= 60 * config.checkpoint_minutes:
+                due = self._seconds - saved_at >= 60 * config.checkpoint_minutes
+                if due or self._sets_record():
                     self._save()
                     saved_at = self._seconds
             self._save()
@@ -145,28 +145,25 @@ class Run:
             return "budget"
         return "signal" if signalled else None
 
+    def _sets_record(self) -> bool:
+        return (self._trainer.manager.power_on_rate or 0) > self._best_rate
+
     def _save(self) -> None:
-        """Write latest.pt, and best.pt unless an earlier agent did better from power-on or,
-        failing that, had an earlier starting point.
-        """
+        """Write latest.pt. Until an agent succeeds from power-on, the newest is also the best."""
         trainer, demo = self._trainer, self._demo
-        merit = (trainer.manager.power_on_rate or 0.0, -trainer.manager.starting_point)
-        self._best = max(self._best, merit)
+        is_best = self._sets_record() or not self._best_rate
+        if is_best:
+            self._best_rate = trainer.manager.power_on_rate or 0.0
         checkpoint = Checkpoint(
             self._config,
             trainer.policy.action_count,
             trainer.policy.state_dict(),
-            {
-                "digest": demo.digest,
-                "frames": demo.frames,
-                "score": demo.score,
-                "origin": demo.origin,
-            },
+            {name: getattr(demo, name) for name in ("digest", "frames", "score", "origin")},
             trainer.frames,
             self._seconds,
-            trainer.state_dict() | {"best": self._best},
+            trainer.state_dict() | {"best_rate": self._best_rate},
         )
         if self._world.rank == 0:
             checkpoint.save(self._folder.latest)
-            if merit == self._best:
+            if is_best:
                 checkpoint.save(self._folder.best)

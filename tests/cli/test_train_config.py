@@ -43,6 +43,11 @@ def test_values_as_people_type_them(tmp_path, monkeypatch):
     assert config_of("total_frames=1_000").total_frames == 1000
 
 
+def test_the_game_is_the_demos_unless_it_is_given(tmp_path):
+    Demo("Pitfall", [0], [0]).save(tmp_path / "any.demo")
+    assert config_of(f"demo={tmp_path}") == config_of(f"demo={tmp_path}", "game=pitfall")
+
+
 def test_only_a_run_with_no_budget_stops_at_mastery():
     assert config_of().stops_when_mastered
     assert not config_of("max_minutes=1").stops_when_mastered
@@ -105,6 +110,8 @@ def refused(tmp_path, monkeypatch, first_room):
         ("total_frames=lots", "total_frames=lots.*integer"),
         ("ppo.learning_rate=nan", "ppo.learning_rate=nan"),
         ("curriculum.threshold=1.5", "curriculum.threshold=1.5"),
+        ("curriculum.allowed_lag=1e12", "less than or equal to 108000"),
+        ("demo=~nobody-here/a.demo", "no such file"),
         ("policy.kind=lstm", "'feedforward' or 'gru'"),
         ("policy.kind=gru ppo.refresh_steps=999", "ppo.refresh_steps"),
         ("ppo.minibatches=99999", "ppo.minibatches"),

@@ -63,8 +63,9 @@ def test_late_episodes_from_an_old_window_do_not_carry_the_start_further():
 
 def test_a_start_set_by_hand_is_not_a_finished_curriculum():
     manager = ResetManager(2000)
+    simulate(manager, 100, 30, lambda start: 1)
     manager.starting_point = 0
-    assert not manager.complete
+    assert (manager.complete, manager.power_on_rate) == (False, None)
     with pytest.raises(UserError, match="0 to 2,000"):
         manager.starting_point = 2004
 

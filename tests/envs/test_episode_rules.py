@@ -37,6 +37,8 @@ def play(env, script, start=0):
         ("..+..+", "", {}, (5, 0, False, "fell_behind")),
         ("..+..+", "+", {}, (8, 1, False, "fell_behind")),
         ("..+..+", "", {"allowed_deficit": 1}, (8, 0, False, "fell_behind")),
+        ("..+..+", "+", {"allowed_deficit": 5}, (8, 1, False, "fell_behind")),
+        ("..+..+", "-++", {"allowed_deficit": 1}, (4, 1, True, "goal")),
         ("..+..+", "-", {}, (1, -1, False, "fell_behind")),
         ("..+..+", "!", {}, (1, 0, False, "game_over")),
         ("..+..+", "++!", {}, (3, 2, True, "game_over")),
@@ -73,8 +75,8 @@ def test_fault_5_the_demos_own_play_always_succeeds(demo, lag, data):
 
 @given(demos, st.data())
 def test_fault_5_doing_nothing_never_succeeds(demo, data):
-    env = make(demo, gym.wrappers.TimeLimit(Till(), 100))
-    assert not play(env, "", data.draw(st.integers(0, env.last_start))).success
+    env = make(demo, allowed_deficit=data.draw(st.integers(0, 3)))
+    assert play(env, "", data.draw(st.integers(0, env.last_start)))[3:] == (False, "fell_behind")
 
 
 def test_fault_5_no_start_lies_after_the_last_reward():

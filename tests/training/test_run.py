@@ -129,6 +129,15 @@ def test_a_run_resumes_on_other_ranks_with_no_torn_or_repeated_rows(short_run, c
     news = [(row["update"], row["frames"], row["starting_point"]) for row in rows[8:]]
     assert news == [(9, 2560, 300), (10, 3072, 300)]
     assert rows[8]["seconds"] > rows[7]["seconds"]
+    assert torch.load(copy / "checkpoints" / "best.pt")["frames"] == 3072
+
+
+def test_a_worse_agent_does_not_replace_the_best(short_run, copy):
+    checkpoint = latest(copy)
+    checkpoint["trainer"]["best_rate"] = 0.5
+    torch.save(checkpoint, copy / "checkpoints" / "latest.pt")
+    run("train", f"run_dir={copy}", "total_frames=2100")
+    assert latest(copy)["frames"] > torch.load(copy / "checkpoints" / "best.pt")["frames"] == 2048
 
 
 def test_init_from_takes_only_the_weights(short_run, tmp_path):
@@ -189,6 +198,8 @@ def test_a_2018_file_trains_as_it_is_and_episodes_are_filmed(tmp_path):
 @pytest.mark.parametrize(("number", "ranks"), [(signal.SIGINT, None), (signal.SIGTERM, 2)])
 def test_a_signal_saves_and_says_how_to_go_on(start, tmp_path, number, ranks):
     process, children = start("vector.workers=1", ranks=ranks)
+    for worker in (child for child in children if "envs.worker" in " ".join(child.cmdline())):
+        worker.send_signal(number)
     process.send_signal(number)
     output, _ = process.communicate(timeout=30)
     assert output.count("Stopped and saved") == 1
