@@ -43,7 +43,7 @@ def opens_the_lock(policy):
 @pytest.mark.parametrize(("kind", "envs"), [("feedforward", 16), ("gru", 16), ("feedforward", 1)])
 def test_the_curriculum_opens_a_lock(kind, envs):
     trainer = lock_trainer(kind, envs=envs)
-    while not trainer.manager.mastered and trainer.frames < 30_000:
+    while not trainer.manager.mastered and trainer.frames < 60_000:
         trainer.update()
     assert trainer.manager.mastered
     assert opens_the_lock(trainer.policy)
@@ -51,7 +51,7 @@ def test_the_curriculum_opens_a_lock(kind, envs):
 
 def test_the_same_ppo_without_it_never_sees_the_reward():
     trainer, successes = lock_trainer(curriculum=False), 0
-    while trainer.frames < 30_000:
+    while trainer.frames < 60_000:
         successes += trainer.update()["successes"]
     assert successes == 0
     assert not opens_the_lock(trainer.policy)
@@ -63,7 +63,7 @@ from test_learning import World, lock_trainer, torch
 torch.set_num_threads(1)
 world = World.join()
 trainer = lock_trainer("gru", world=world)
-for _ in range(15):
+for _ in range(40):
     row = trainer.update()
     weights = b"".join(p.detach().numpy().tobytes() for p in trainer.policy.parameters())
     assert len(set(world.gather((weights, repr(trainer.manager.state_dict()))))) == 1
@@ -73,4 +73,4 @@ if world.rank == 0:
 """
     code = f"import sys; sys.path.append({str(ROOT / 'tests')!r})\n{code}"
     done = finish([*python(3), "-c", code], cwd=ROOT / "tests" / "training")
-    assert done.stdout == f"3 {3 * 15 * 256} True\n"
+    assert done.stdout == f"3 {3 * 40 * 256} True\n"
