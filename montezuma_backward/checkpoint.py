@@ -12,6 +12,7 @@ from montezuma_backward.config import TrainConfig
 from montezuma_backward.errors import UserError
 from montezuma_backward.files import atomic_write, user_path
 from montezuma_backward.ppo.networks import Policy
+from montezuma_backward.run_folder import RunFolder
 
 FORMAT_VERSION = 1
 
@@ -68,8 +69,7 @@ class Checkpoint:
 def locate(path: str | os.PathLike[str]) -> Path:
     """The checkpoint file that `path` stands for."""
     path = user_path(path)
-    candidates = (path, path / "checkpoints" / "best.pt", path / "checkpoints" / "latest.pt")
-    for candidate in candidates:
+    for candidate in (path, RunFolder(path).best, RunFolder(path).latest):
         if candidate.is_file():
             return candidate
     raise UserError(f"There is no checkpoint at {path}. Give a .pt file or a run folder.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from montezuma_backward.checkpoint import Checkpoint
-from montezuma_backward.training.run_folder import RunFolder
+from montezuma_backward.run_folder import RunFolder
 
 MAX_ROWS = 200
 

@@ -2,9 +2,7 @@
 
 import json
 import os
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,6 +10,7 @@ import numpy as np
 import pytest
 
 from montezuma_backward import Demo
+from montezuma_backward.benchmarks.training import launcher as python
 
 ROOT = Path(__file__).parent.parent
 FIRST_ROOM = ROOT / "demos" / "montezuma-first-room.demo"
@@ -26,13 +25,6 @@ def published_demo(name):
     if not path.exists():
         pytest.skip(f"{name}.demo of openai/atari-reset is absent; set ATARI_RESET_DEMOS")
     return path
-
-
-def python(ranks=None):
-    if ranks is None:
-        return [sys.executable]
-    mpirun = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
-    return [mpirun, "-n", str(ranks), sys.executable]
 
 
 def command(name, *arguments, ranks=None):

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 
-def launcher(ranks: int | None) -> list[str]:
+def launcher(ranks: int | None = None) -> list[str]:
     if ranks is None:
         return [sys.executable]
     mpirun = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"

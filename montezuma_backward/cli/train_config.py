@@ -10,8 +10,8 @@ from montezuma_backward.demos.demo import game_of
 from montezuma_backward.emulator import find_game, resolve_game
 from montezuma_backward.errors import UserError
 from montezuma_backward.files import bundled
+from montezuma_backward.run_folder import RunFolder
 from montezuma_backward.training.demo_source import demo_path
-from montezuma_backward.training.run_folder import RunFolder
 
 _PATH_KEYS = ("demo", "run_dir", "init_from")
 

@@ -48,6 +48,10 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         self._stack = np.zeros(self.observation_config.shape, np.uint8)
         self._held_action = _NOOP
         self._episode_frames = 0
+        self._image = np.empty_like(self._stack[0])
+        self._emulated: tuple[int, int] | None = None  # the action and its reward
+        self._sticky_frames = self._step_frames = 0
+        self._random_action: int | None = None
 
     @classmethod
     def from_stock(cls, env: gym.Env[Any, Any]) -> "AtariSteps":
@@ -97,32 +101,51 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         self._stack = stack.copy()
         self._held_action = held_action
         self._episode_frames = 0
+        self._draw_chance()
         return self._stack, {"lives": self.ale.lives(), "frames": 0}
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        ale, play, skip = self.ale, self._play, self._frame_skip
-        action_set = self.emulator.action_set
-        if play.epsilon and self.np_random.random() < play.epsilon:
-            action = int(self.np_random.integers(len(action_set)))
-        held, reward = self._held_action, 0
-        for frames in range(1, skip + 1):
-            if held != action and not (play.sticky and self.np_random.random() < play.sticky):
-                held = action
-            reward += ale.act(action_set[held])
-            if game_over := ale.game_over():
-                break
-            if frames == skip - 1:
-                self._screens.keep()
-        self._held_action = held
-        self._episode_frames += frames
+    def _draw_chance(self) -> None:
+        """Decide how the next action will be disturbed."""
+        play, random = self._play, self.np_random
+        if play.sticky:
+            self._sticky_frames = random.geometric(1 - play.sticky) - 1
+        if play.epsilon:
+            action = int(random.integers(len(self.emulator.action_set)))
+            self._random_action = action if random.random() < play.epsilon else None
 
-        stack = np.empty_like(self._stack)
-        stack[:-1] = self._stack[1:]
-        self._screens.image(stack[-1])
-        self._stack = stack
-        truncated = not game_over and self._episode_frames + skip > play.max_episode_frames
-        info = {"lives": ale.lives(), "frames": frames}
-        return stack, float(reward), game_over, truncated, info
+    def emulate(self, action: int) -> None:
+        """Do the emulator's part of `step(action)` ahead of it.
+
+        ALE pushes Python out of the processor's caches. Emulating all of a process's games first
+        lets the rest of their steps run warm, in a third of the time.
+        """
+        ale, action_set, skip = self.ale, self.emulator.action_set, self._frame_skip
+        held, reward = self._held_action, 0
+        for frame in range(skip):
+            if frame == self._sticky_frames:
+                held = action if self._random_action is None else self._random_action
+            reward += ale.act(action_set[held])
+            if ale.game_over():
+                break
+            if frame == skip - 2:
+                self._screens.keep()
+        self._screens.image(self._image)
+        self._held_action, self._step_frames, self._emulated = held, frame + 1, (action, reward)
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if self._emulated is None:
+            self.emulate(action)
+        assert self._emulated is not None
+        (played, reward), self._emulated = self._emulated, None
+        if played != action:
+            raise UserError("A wrapper changed an action after it was emulated. Remove it.")
+        self._draw_chance()
+        self._episode_frames += self._step_frames
+        self._stack = np.concatenate([self._stack[1:], self._image[None]])
+        game_over = self.ale.game_over()
+        room_left = self._episode_frames + self._frame_skip <= self._play.max_episode_frames
+        info = {"lives": self.ale.lives(), "frames": self._step_frames}
+        return self._stack, float(reward), game_over, not (game_over or room_left), info
 
     def render(self) -> Any:
         """The screen of the last frame played; a restore does not redraw it."""

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from montezuma_backward.envs.atari import AtariSteps
 from montezuma_backward.envs.shared_steps import SharedSteps
 from montezuma_backward.episodes import EpisodeRecord
 
@@ -16,6 +17,8 @@ class EnvGroup:
     ) -> None:
         self._envs = dict(enumerate(envs, first_row))
         self._steps = steps
+        games = ((row, env.unwrapped) for row, env in self._envs.items())
+        self._games = [(row, game) for row, game in games if isinstance(game, AtariSteps)]
 
     def reset(self, seeds: Sequence[int]) -> None:
         for row, env in self._envs.items():
@@ -27,6 +30,8 @@ class EnvGroup:
         """Take the actions in the shared arrays, and reset at once where an episode ends."""
         steps, records = self._steps, []
         actions = steps.actions.tolist()
+        for row, game in self._games:
+            game.emulate(actions[row])
         for row, env in self._envs.items():
             observation, reward, terminated, truncated, info = env.step(actions[row])
             frames = info.get("frames", 1)

@@ -1,5 +1,7 @@
 """The demo as a pacemaker: what an episode must do to keep up with it, and to match it."""
 
+from bisect import bisect_right
+
 import numpy as np
 
 from montezuma_backward.config import CurriculumConfig
@@ -8,6 +10,16 @@ from montezuma_backward.errors import UserError
 
 # Sums of fractional rewards depend on the order of addition.
 _TOLERANCE = 1e-6
+
+
+def _lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
+    """For each frame, up to `lag` past the last, the lowest score within `lag` on either side."""
+    changes = np.flatnonzero(np.diff(scores)) + 1
+    lowest = np.full(len(scores) + lag, np.inf)
+    for first, after in zip([0, *changes], [*changes, len(lowest)], strict=True):
+        span = lowest[max(first - lag, 0) : after + lag]
+        np.minimum(span, scores[first], out=span)
+    return lowest
 
 
 class Pace:
@@ -27,26 +39,24 @@ class Pace:
         self._goal_score = float(self.scores[-1]) - config.allowed_deficit
         self._lives = replay.lives
         self._lag = config.allowed_lag
-        self._gains = np.concatenate([[0.0], np.cumsum(np.maximum(demo.rewards, 0))])
-        # Scores can fall, so the floor is the demo's lowest within the lag on either side.
-        # It only changes where a reward enters or leaves that span.
-        changes = np.flatnonzero(demo.rewards[: self.goal_frame]) + 1
-        self._floor = np.full(self.goal_frame + self._lag + 1, np.inf)
-        for first, after in zip([0, *changes], [*changes, len(self._floor)], strict=True):
-            span = self._floor[max(first - self._lag, 0) : after + self._lag]
-            np.minimum(span, self.scores[first] - config.allowed_deficit - _TOLERANCE, out=span)
-        self._floor[-1] = np.inf  # with the demo over, no score can stand in for its last reward
+        # Every environment has a pace, so it keeps only what changes with a reward.
+        self._paying = paying.tolist()
+        self._gains_left = [*np.cumsum(demo.rewards[paying][::-1])[::-1].tolist(), 0.0]
+        floor = _lowest_nearby(self.scores, self._lag) - config.allowed_deficit - _TOLERANCE
+        floor[-1] = np.inf  # with the demo over, no score can stand in for its last reward
+        self._floor_changes = (np.flatnonzero(np.diff(floor)) + 1).tolist()
+        self._floors = floor[[0, *self._floor_changes]].tolist()
 
     def gains_left(self, frame: int) -> float:
         """The positive reward that the demo still collects after `frame`."""
-        return float(self._gains[-1] - self._gains[frame])
+        return float(self._gains_left[bisect_right(self._paying, frame - 1)])
 
     def is_matched(self, score: float, gains_left: float) -> bool:
         """The score alone is no test: a demo that loses points may have had it all along."""
         return gains_left <= _TOLERANCE and score >= self._goal_score - _TOLERANCE
 
     def is_behind(self, frame: int, score: float) -> bool:
-        return bool(score < self._floor[min(frame, len(self._floor) - 1)])
+        return bool(score < self._floors[bisect_right(self._floor_changes, frame)])
 
     def excuses_lost_life(self, start_frame: int, frame: int, lives: int) -> bool:
         """Whether the demo loses a life within the lag of `frame`, and has no more left."""

@@ -9,6 +9,7 @@ from torch import Tensor
 from montezuma_backward.config import PPOConfig
 from montezuma_backward.distributed import World
 from montezuma_backward.ppo import losses
+from montezuma_backward.ppo.adam import FlatAdam
 from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.ppo.rollout import Rollout
@@ -50,19 +51,7 @@ class Learner:
     ) -> None:
         self.policy, self._config, self._generator = policy, config, generator
         self._exchange, self._world = exchange, exchange.world
-        self._parameters = list(policy.parameters())
-        # Every gradient is a view of one buffer, so ranks exchange one message.
-        sizes = [parameter.numel() for parameter in self._parameters]
-        self._gradient = torch.zeros(sum(sizes), device=policy.device)
-        for parameter, part in zip(self._parameters, self._gradient.split(sizes), strict=True):
-            parameter.grad = part.view_as(parameter)
-        self.optimizer = torch.optim.Adam(
-            self._parameters,
-            config.learning_rate,
-            eps=config.adam_epsilon,
-            weight_decay=config.l2,
-            fused=True,
-        )
+        self.optimizer = FlatAdam(policy, config)
 
     def update(self, rollout: Rollout) -> UpdateStats:
         config = self._config
@@ -99,14 +88,14 @@ class Learner:
         entropy = losses.entropy(log_probs)
         loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
 
-        self._gradient.zero_()
+        gradient = self.optimizer.gradient.zero_()
         loss.backward()
-        self._exchange.average(self._gradient)
-        grad_norm = self._gradient.norm()
+        self._exchange.average(gradient)
+        grad_norm = gradient.norm()
         if not grad_norm.isfinite():
             raise FloatingPointError("the gradient is not finite")
         if config.max_grad_norm is not None:
-            self._gradient *= (config.max_grad_norm / (grad_norm + 1e-6)).clamp(max=1)
+            gradient *= (config.max_grad_norm / (grad_norm + 1e-6)).clamp(max=1)
         self.optimizer.step()
 
         with torch.no_grad():

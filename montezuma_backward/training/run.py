@@ -15,11 +15,11 @@ from montezuma_backward.distributed import World
 from montezuma_backward.envs.worker import STOP_SIGNALS
 from montezuma_backward.files import new_folder
 from montezuma_backward.ppo.exchange import GradientExchange
+from montezuma_backward.run_folder import RunFolder
 from montezuma_backward.training import metrics, setup
 from montezuma_backward.training.demo_source import load_demo
 from montezuma_backward.training.hardware import fit_process
 from montezuma_backward.training.progress import Progress
-from montezuma_backward.training.run_folder import RunFolder
 from montezuma_backward.training.trainer import Trainer
 from montezuma_backward.training.warmup import Warmup
 
@@ -115,11 +115,13 @@ class Run:
                 resources.enter_context(progress)
 
             began, saved_at = time.monotonic() - self._seconds, self._seconds
-            while (ending := self._ending()) is None:
+            signals = 0
+            while (ending := self._ending(signals > 0)) is None:
                 row = trainer.update()
                 # Rank 0's clock, so that all ranks save and stop at the same update.
-                elapsed = time.monotonic() - began if writes else 0.0
-                self._seconds = row["seconds"] = float(self._world.sum(np.array([elapsed]))[0])
+                news = [time.monotonic() - began if writes else 0.0, self._signalled]
+                self._seconds, signals = self._world.sum(np.array(news)).tolist()
+                row["seconds"] = self._seconds
                 if writes:
                     metrics.append_row(self._folder.metrics, row)
                     progress.show(row)
@@ -134,9 +136,8 @@ class Run:
     def _on_signal(self, *_: object) -> None:
         self._signalled = True
 
-    def _ending(self) -> Ending | None:
+    def _ending(self, signalled: bool) -> Ending | None:
         config = self._config
-        signalled = self._world.sum(np.array([int(self._signalled)]))[0]
         if config.stops_when_mastered and self._trainer.manager.mastered:
             return "mastered"
         if self._trainer.frames >= (config.total_frames or np.inf):

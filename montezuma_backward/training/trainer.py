@@ -69,19 +69,14 @@ class Trainer:
         return {
             "updates": self.updates,
             "frames": self.frames,
-            "optimizer": {
-                index: {name: tensor.cpu() for name, tensor in moments.items()}
-                for index, moments in self._learner.optimizer.state_dict()["state"].items()
-            },
+            "optimizer": self._learner.optimizer.state_dict(),
             "curriculum": self.manager.state_dict(),
             "random_states": self._world.gather(self._generator.get_state()),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.updates, self.frames = state["updates"], state["frames"]
-        # Adam's settings come from the config, which may have changed.
-        optimizer = self._learner.optimizer
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state["optimizer"]})
+        self._learner.optimizer.load_state_dict(state["optimizer"])
         self.manager.load_state_dict(state["curriculum"])
         if self._world.rank < len(state["random_states"]):
             self._generator.set_state(state["random_states"][self._world.rank])

@@ -114,7 +114,7 @@ def test_fault_10_resuming_restores_everything(short_run, copy):
     assert "Resuming" in run("train", f"run_dir={copy}")
     before, after = latest(short_run), latest(copy)
     assert after["config"]["run_dir"] == str(copy)
-    assert before["trainer"]["optimizer"][0]["exp_avg"].any()
+    assert before["trainer"]["optimizer"]["exp_avg"].any()
     assert after["trainer"].pop("curriculum") == before["trainer"].pop("curriculum")
     for key in ("weights", "trainer", "frames", "seconds"):
         torch.testing.assert_close(after[key], before[key], atol=0, rtol=0)
@@ -256,7 +256,5 @@ def test_a_run_crosses_two_hosts(tmp_path):
     environment = os.environ | {"MPIRUN": python(ranks=4)[0]}
     output = finish(["bash", ROOT / "scripts" / "two_hosts.sh", *argv], env=environment).stdout
     assert metrics(tmp_path)[0]["world_size"] == 4
-    gradient_bytes = 4 * sum(
-        moments["exp_avg"].numel() for moments in latest(tmp_path)["trainer"]["optimizer"].values()
-    )
+    gradient_bytes = 4 * latest(tmp_path)["trainer"]["optimizer"]["exp_avg"].numel()
     assert int(output.split()[-1]) > 4 * gradient_bytes
