@@ -102,7 +102,7 @@ class PolicyConfig(Section):
     kind: Literal["feedforward", "gru"] = "feedforward"
     """`feedforward` or `gru`."""
     convolutions: tuple[tuple[Width, Count, Count], ...] = Field(
-        ((16, 4, 4), (32, 3, 2), (32, 3, 2)), min_length=1
+        ((32, 8, 8), (32, 3, 2)), min_length=1
     )
     """[channels, kernel, stride] of each layer."""
     center_input: bool = True
@@ -118,9 +118,9 @@ class PolicyConfig(Section):
 
 
 class PPOConfig(Section):
-    rollout_steps: int = Field(32, ge=1, le=65_536)
+    rollout_steps: int = Field(16, ge=1, le=65_536)
     """Steps per environment and update."""
-    refresh_steps: int = Field(16, ge=0)
+    refresh_steps: int = Field(8, ge=0)
     """Earlier steps run again after an update to refresh the GRU's state."""
     epochs: Count = 2
     """Passes over each rollout."""
@@ -149,7 +149,7 @@ class PPOConfig(Section):
 
 
 class VectorConfig(Section):
-    total_envs: Annotated[int, Field(ge=1, le=1_000_000)] = 32
+    total_envs: Annotated[int, Field(ge=1, le=1_000_000)] = 64
     """Environments shared out among the ranks, rounded up, at least 4 to each."""
     envs_per_rank: Annotated[int, Field(ge=1, le=4096)] | None = None
     """If set, takes the place of `total_envs`."""

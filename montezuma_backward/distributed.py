@@ -15,6 +15,7 @@ T = TypeVar("T")
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK")
 _NAP_SECONDS = 0.0002
+_DOZE_SECONDS = 0.001
 _LONG_NAP_SECONDS = 0.01
 
 
@@ -41,12 +42,13 @@ class World:
         if comm is not None:
             from mpi4py import MPI
 
-            self._in_place = MPI.IN_PLACE
-            host = comm.Split_type(MPI.COMM_TYPE_SHARED)
+            self._in_place, self._shared_memory = MPI.IN_PLACE, MPI.COMM_TYPE_SHARED
+            host = comm.Split_type(self._shared_memory)
             self.local_rank = host.rank
             neighbours = host.allgather(_usable_cores())
             host.Free()
-        share = min(len(set().union(*neighbours)) // len(neighbours), len(_usable_cores()))
+        self._host_ranks, self._host_cores = len(neighbours), len(set().union(*neighbours))
+        share = min(self._host_cores // self._host_ranks, len(_usable_cores()))
         self.cores = max(1, share)
         # Agreed by all hosts: MPI never matches a blocking sum with a polled one.
         self._crowded = any(self.gather(share == 0))
@@ -73,6 +75,36 @@ class World:
                 )
         return cls(MPI.COMM_WORLD)
 
+    def teams(self) -> tuple["World", "World"]:
+        """This rank's team, and the ranks that have its place in the other teams.
+
+        Teams are of one size, on one host, and as large as leaves every core a team.
+        """
+        hosts = self.gather((self._host_ranks, self._host_cores))
+        size = max(
+            size
+            for size in range(1, self._host_ranks + 1)
+            if size == 1 or all(n % size == 0 and n // size >= cores for n, cores in hosts)
+        )
+        if size == 1:
+            return World(), self
+        host = self._comm.Split_type(self._shared_memory)
+        team = World(host.Split(host.rank // size))
+        return team, World(self._comm.Split(team.rank))
+
+    def stack(self, values: np.ndarray) -> np.ndarray:
+        """Every rank's `values` on rank 0, as rows, and no rows on the others."""
+        rows = np.empty((self.size if self.rank == 0 else 0, *values.shape), values.dtype)
+        self._meet(_DOZE_SECONDS)
+        self._finish(self._comm.Igather(values, rows if self.rank == 0 else None))
+        return rows
+
+    def broadcast(self, values: np.ndarray) -> np.ndarray:
+        """Replace `values` by those of rank 0, which may be a long time coming."""
+        self._meet(_DOZE_SECONDS)
+        self._finish(self._comm.Ibcast(values))
+        return values
+
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Replace `values` by their sum over all ranks, and return them."""
         if self.size > 1:
@@ -86,8 +118,22 @@ class World:
         """Every rank's `value`, on every rank. For rare events: it pickles."""
         if self.size == 1:
             return [value]
-        self._wait(self._comm.Ibarrier(), _LONG_NAP_SECONDS)
+        self._meet(_LONG_NAP_SECONDS)
         return list(self._comm.allgather(value))
+
+    def deal(self, shares: list[Any] | None) -> Any:
+        """This rank's entry of rank 0's `shares`."""
+        if self.size == 1:
+            return (shares or [None])[0]
+        self._meet(_NAP_SECONDS)
+        return self._comm.scatter(shares)
+
+    def collect(self, value: T) -> list[T]:
+        """Every rank's `value` on rank 0, and nothing on the others."""
+        if self.size == 1:
+            return [value]
+        self._meet(_NAP_SECONDS)
+        return self._comm.gather(value) or []
 
     def on_every_rank(self, job: Callable[[], T]) -> T:
         """Run `job` here. A user's mistake on any rank is raised on all of them."""
@@ -110,6 +156,15 @@ class World:
         """End the other ranks, which would otherwise wait for this one for ever."""
         if self.size > 1:
             self._comm.Abort(1)
+
+    def _meet(self, nap_seconds: float) -> None:
+        self._wait(self._comm.Ibarrier(), nap_seconds)
+
+    @staticmethod
+    def _finish(request: Any) -> None:
+        # A large message moves in pieces, and a nap would delay every one.
+        while not request.Test():
+            os.sched_yield()
 
     @staticmethod
     def _wait(request: Any, nap_seconds: float) -> None:

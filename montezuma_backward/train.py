@@ -15,8 +15,8 @@ from montezuma_backward.cli.boundary import run_command
 from montezuma_backward.cli.overrides import help_text
 from montezuma_backward.cli.train_config import read_arguments
 from montezuma_backward.config import TrainConfig
+from montezuma_backward.display import clock
 from montezuma_backward.distributed import World
-from montezuma_backward.training.progress import clock
 from montezuma_backward.training.run import Outcome, train
 
 

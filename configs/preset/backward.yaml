@@ -1,6 +1,8 @@
 # @package _global_
 # The backward algorithm on reward alone, sized for a CPU.
 preset: backward
+observation:
+  stack: 2
 play:
   sticky: 0.25
 curriculum:

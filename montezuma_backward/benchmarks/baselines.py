@@ -10,12 +10,14 @@ def matching_arguments(recurrent: bool) -> list[str]:
     return [
         "observation.height=84",
         "observation.width=84",
+        "observation.stack=4",
         "policy.convolutions=[[32,8,4],[64,4,2],[64,3,1]]",
         f"policy.kind={'gru' if recurrent else 'feedforward'}",
         f"policy.feedforward_units={UNITS}",
         f"policy.gru_units={UNITS}",
         f"vector.total_envs={ENVS}",
         f"ppo.rollout_steps={ROLLOUT_STEPS}",
+        "ppo.refresh_steps=16",
         f"ppo.epochs={EPOCHS}",
         f"ppo.minibatches={MINIBATCHES}",
     ]

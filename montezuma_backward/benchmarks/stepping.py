@@ -19,7 +19,7 @@ from montezuma_backward.envs.vector import VectorEnv
 from montezuma_backward.files import bundled
 
 GAME = "montezuma_revenge"
-ENVS, ACTIONS, STICKY = 32, 18, 0.25
+ENVS, ACTIONS, STICKY = 64, 18, 0.25
 VIEW = ObservationConfig()
 
 

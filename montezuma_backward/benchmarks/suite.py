@@ -12,18 +12,29 @@ import argparse
 import multiprocessing
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
+from typing import TypeVar
+from unittest.mock import patch
 
-from montezuma_backward.benchmarks import baselines, stepping, training
+from montezuma_backward.benchmarks import baselines, phases, stepping, training
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.files import CACHE_VARIABLE
 
+T = TypeVar("T")
 Contender = Callable[[float, int], float]  # (seconds, cores) -> frames per second
 _PEERS = {"envs": ["envpool"], "peers": ["stable_baselines3", "sb3_contrib"]}
+
+
+def _apart(job: Callable[..., T], *arguments: float) -> T:
+    """In a process of its own, so that no contender inherits another's threads or heap."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(job, *arguments).result()
 
 
 def _race(
@@ -32,11 +43,7 @@ def _race(
     speeds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(options.rounds):
         for name, contender in contenders.items():
-            # A process each, so that no contender inherits another's threads or heap.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                speeds[name].append(
-                    process.submit(contender, options.seconds, options.cores).result()
-                )
+            speeds[name].append(_apart(contender, options.seconds, options.cores))
     for name, values in speeds.items():
         print(
             f"| {name} | {median(values):,.0f} frames/s "
@@ -96,13 +103,40 @@ def resets(options: argparse.Namespace) -> None:
         print(f"| {label} | {1e6 * seconds:.0f} µs | {seconds / costs['step']:.2f} steps |")
 
 
+def _footprints(options: argparse.Namespace, demo: Path, label: str) -> None:
+    arguments = [f"demo={demo}"]
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, {CACHE_VARIABLE: cache}):
+        cold = training.footprint(0, options.cores, None, arguments)
+        print(f"| {label}, not cached | first update after {cold.start_up:.1f} s | |")
+        for name, count in (("one process", None), ("8 ranks", 8)):
+            start_up, (size,), _ = training.footprint(
+                options.seconds, options.cores, count, arguments
+            )
+            print(f"| {label}, {name} | first update after {start_up:.1f} s | PSS {size:.2f} GB |")
+
+
 def memory(options: argparse.Namespace) -> None:
-    demo = [f"demo={options.long_demo}"]
-    training.footprint(0, options.cores, None, demo)  # fills the cache
-    for name, count in (("one process", None), ("8 ranks", 8)):
-        start_up, sizes = training.footprint(options.seconds, options.cores, count, demo)
-        course = ", ".join(f"{size:.2f}" for size in sizes)
-        print(f"| {name}, long demo | first update after {start_up:.1f} s | PSS {course} GB |")
+    _footprints(options, options.long_demo, "long demo")
+
+
+def scaling(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "longer.demo")
+        demo = training.delayed_first_room(10 * Demo.load(options.long_demo).frames)
+        demo.save(path)
+        _footprints(options, path, f"{demo.frames:,} frames")
+
+
+def hour(options: argparse.Namespace) -> None:
+    _, sizes, frames = training.footprint(3600, options.cores, 8, samples=12)
+    course = ", ".join(f"{size:.3f}" for size in sizes)
+    print(f"| 8 ranks for an hour | {frames:,} frames | PSS every 5 minutes: {course} GB |")
+
+
+def profile(options: argparse.Namespace) -> None:
+    parts = _apart(phases.microseconds_per_frame, options.rounds * options.seconds)
+    for name, spent in parts.items():
+        print(f"| {name} | {spent:.1f} µs a frame | {spent / sum(parts.values()):.0%} |")
 
 
 def exchange(options: argparse.Namespace) -> None:
@@ -111,10 +145,11 @@ def exchange(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (envs, ranks, peers, resets, memory, exchange)}
+    every = (envs, ranks, peers, profile, resets, memory, scaling, exchange, hour)
+    parts = {part.__name__: part for part in every}
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; else all but hour")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=10, help="for each contender and round")
     parser.add_argument("--cores", type=int, default=2)
@@ -122,15 +157,15 @@ def main() -> None:
         "--long-demo", type=Path, help="MontezumaRevenge.demo of openai/atari-reset"
     )
     options = parser.parse_args()
-    chosen, cores = options.parts or list(parts), sorted(os.sched_getaffinity(0))
+    chosen, cores = options.parts or list(parts)[:-1], sorted(os.sched_getaffinity(0))
     if unknown := set(chosen) - set(parts):
         parser.error(f"there is no part called {unknown.pop()}")
     if not (1 <= options.cores <= len(cores) and options.rounds > 0 and options.seconds > 0):
         parser.error(f"--cores must be 1 to {len(cores)}, and --rounds and --seconds positive")
-    if {"resets", "memory"} & set(chosen) and not (
+    if {"resets", "memory", "scaling"} & set(chosen) and not (
         options.long_demo and options.long_demo.is_file()
     ):
-        parser.error("resets and memory need the file --long-demo")
+        parser.error("resets, memory and scaling need the file --long-demo")
     if missing := [name for part in chosen for name in _PEERS.get(part, []) if not find_spec(name)]:
         parser.error(f"{missing[0]} is missing. Install it with: pip install '.[benchmark]'")
     os.sched_setaffinity(0, cores[: options.cores])

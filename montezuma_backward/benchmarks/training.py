@@ -1,5 +1,6 @@
 """Measure `train` from outside, as users run it."""
 
+import itertools
 import json
 import os
 import shutil
@@ -10,8 +11,14 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import psutil
+
+from montezuma_backward.demos.demo import Demo
+from montezuma_backward.emulator import Emulator
+from montezuma_backward.files import bundled
 
 
 def launcher(ranks: int | None = None) -> list[str]:
@@ -57,17 +64,37 @@ def speed(seconds: float, cores: int, ranks: int | None, arguments: Sequence[str
     return (last["frames"] - first["frames"]) / (last["seconds"] - first["seconds"])
 
 
+class Footprint(NamedTuple):
+    start_up: float  # seconds to the end of the first update
+    gigabytes: list[float]  # the whole job's PSS, at even times after that
+    frames: float
+
+
 def footprint(
-    seconds: float, cores: int, ranks: int | None, arguments: Sequence[str] = ()
-) -> tuple[float, list[float]]:
-    """Seconds to the end of the first update, and the whole job's PSS in GB at five even times."""
+    seconds: float, cores: int, ranks: int | None, arguments: Sequence[str] = (), samples: int = 1
+) -> Footprint:
     began = time.perf_counter()
     with _job([*arguments, "stop_when_mastered=false"], ranks, cores) as (process, path):
         _rows(process, path, 1)
         start_up, sizes = time.perf_counter() - began, []
-        for _ in range(5):
-            time.sleep(seconds / 5)
+        for _ in range(samples):
+            time.sleep(seconds / samples)
             root = psutil.Process(process.pid)
             members = [root, *root.children(recursive=True)]
             sizes.append(sum(member.memory_full_info().pss for member in members) / 1e9)
-    return start_up, sizes
+        return Footprint(start_up, sizes, _rows(process, path, 1)[-1]["frames"])
+
+
+def delayed_first_room(frames: int) -> Demo:
+    """A demo of about that length: it stands still, then plays the bundled first room."""
+    route = Demo.load(bundled("demos") / "montezuma-first-room.demo")
+    emulator, actions = Emulator(route.game), route.actions.tolist()
+    for wait in itertools.count():
+        if wait + route.frames >= frames:
+            state = emulator.save()
+            rewards = [emulator.act(action) for action in actions]
+            if sum(rewards) == route.score:  # the skull is where it should be
+                break
+            emulator.restore(state)
+        emulator.act(0)
+    return Demo(route.game, np.pad(route.actions, (wait, 0)), np.pad(rewards, (wait, 0)))

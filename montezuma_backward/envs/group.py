@@ -1,6 +1,6 @@
 """The environments that one process steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,25 +10,29 @@ from montezuma_backward.envs.atari import AtariSteps
 from montezuma_backward.envs.shared_steps import SharedSteps
 from montezuma_backward.episodes import EpisodeRecord
 
+EnvFactory = Callable[[], gym.Env[Any, Any]]
+
 
 class EnvGroup:
     def __init__(
-        self, envs: Sequence[gym.Env[Any, Any]], first_row: int, steps: SharedSteps
+        self, factories: Sequence[EnvFactory], first_row: int, count: int, memory: int
     ) -> None:
-        self._envs = dict(enumerate(envs, first_row))
-        self._steps = steps
+        """Its environments take the rows from `first_row` on, of `count` in the file `memory`."""
+        self._envs = {row: factory() for row, factory in enumerate(factories, first_row)}
+        self.spaces = self._envs[first_row].observation_space, self._envs[first_row].action_space
+        self.steps = SharedSteps(memory, count, self.spaces[0])
         games = ((row, env.unwrapped) for row, env in self._envs.items())
         self._games = [(row, game) for row, game in games if isinstance(game, AtariSteps)]
 
     def reset(self, seeds: Sequence[int]) -> None:
         for row, env in self._envs.items():
             observation, info = env.reset(seed=seeds[row])
-            self._steps.frames[row] = info.get("frames", 0)
+            self.steps.frames[row] = info.get("frames", 0)
             self._show(row, observation, info)
 
     def step(self) -> list[EpisodeRecord]:
         """Take the actions in the shared arrays, and reset at once where an episode ends."""
-        steps, records = self._steps, []
+        steps, records = self.steps, []
         actions = steps.actions.tolist()
         for row, game in self._games:
             game.emulate(actions[row])
@@ -50,9 +54,9 @@ class EnvGroup:
         return records
 
     def _show(self, row: int, observation: np.ndarray, info: dict[str, Any]) -> None:
-        self._steps.observations[row] = observation
-        self._steps.demo_frames[row] = info.get("frame", 0)
-        self._steps.logit_scales[row] = info.get("logit_scale", 1.0)
+        self.steps.observations[row] = observation
+        self.steps.demo_frames[row] = info.get("frame", 0)
+        self.steps.logit_scales[row] = info.get("logit_scale", 1.0)
 
     def set_attr(self, name: str, value: Any) -> None:
         for env in self._envs.values():

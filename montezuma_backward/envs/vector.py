@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from montezuma_backward.envs.group import EnvGroup
-from montezuma_backward.envs.shared_steps import SharedSteps, anonymous_file
-from montezuma_backward.envs.worker import EnvFactory, Worker
+from montezuma_backward.envs.group import EnvFactory, EnvGroup
+from montezuma_backward.envs.shared_steps import anonymous_file
 from montezuma_backward.episodes import EpisodeRecord
+from montezuma_backward.worker import Worker
 
 
 class VectorEnv:
@@ -24,17 +25,19 @@ class VectorEnv:
         own_rows, *worker_rows = np.array_split(range(self.count), min(workers + 1, self.count))
         with ExitStack() as resources:
             memory = resources.enter_context(anonymous_file()).fileno()
+
+            def group_of(rows: np.ndarray) -> partial[EnvGroup]:
+                share = [factories[row] for row in rows]
+                return partial(EnvGroup, share, int(rows[0]), self.count, memory)
+
             self.workers: list[Worker] = []
             for rows in worker_rows:
-                worker = Worker([factories[row] for row in rows], int(rows[0]), self.count, memory)
-                resources.callback(worker.close)
-                self.workers.append(worker)
-            envs = [factories[row]() for row in own_rows]
-            self.observation_space = envs[0].observation_space
-            self.action_space = envs[0].action_space
-            self.steps = SharedSteps(memory, self.count, self.observation_space)
-            self._group = EnvGroup(envs, 0, self.steps)
+                self.workers.append(Worker(group_of(rows), [memory]))
+                resources.callback(self.workers[-1].close)
+            self._group = group_of(own_rows)()
             resources.callback(self._group.close)
+            self.steps = self._group.steps
+            self.observation_space, self.action_space = self._group.spaces
             self._resources = resources.pop_all()
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:

@@ -18,22 +18,22 @@ class FlatAdam:
     def __init__(self, module: nn.Module, config: PPOConfig) -> None:
         parameters = list(module.parameters())
         self._config = config
-        self._weights = parameters_to_vector(parameters).detach()
-        self.gradient = torch.zeros_like(self._weights)
+        self.weights = parameters_to_vector(parameters).detach()
+        self.gradient = torch.zeros_like(self.weights)
         sizes = [parameter.numel() for parameter in parameters]
-        parts = zip(parameters, self._weights.split(sizes), self.gradient.split(sizes), strict=True)
+        parts = zip(parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True)
         for parameter, weights, gradient in parts:
             parameter.data = weights.view_as(parameter)
             parameter.grad = gradient.view_as(parameter)
         self._state = {
-            "step": self._weights.new_zeros(()),
-            "exp_avg": torch.zeros_like(self._weights),
-            "exp_avg_sq": torch.zeros_like(self._weights),
+            "step": self.weights.new_zeros(()),
+            "exp_avg": torch.zeros_like(self.weights),
+            "exp_avg_sq": torch.zeros_like(self.weights),
         }
 
     def step(self) -> None:
         adam(
-            [self._weights],
+            [self.weights],
             [self.gradient],
             [self._state["exp_avg"]],
             [self._state["exp_avg_sq"]],

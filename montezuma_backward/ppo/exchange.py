@@ -15,6 +15,9 @@ class GradientExchange:
     """`mpi` goes through host memory, and is right on any devices, shared ones too.
 
     `nccl` and `gloo` are torch's; they meet over TCP at an address that MPI hands out.
+
+    Where ranks outnumber cores, each `team` leaves learning to its first rank: one large batch
+    costs a core less than several small ones. Gradients are averaged among those `learners`.
     """
 
     def __init__(self, world: World, backend: str = "auto", device: torch.device = _CPU) -> None:
@@ -32,6 +35,8 @@ class GradientExchange:
         if backend == "auto":
             backend = "nccl" if own_gpus else "mpi"
         self._through_torch = backend != "mpi" and world.size > 1
+        in_teams = not (self._through_torch or any(gpus)) and device.type == "cpu"
+        self.team, self.learners = world.teams() if in_teams else (World(), world)
         if self._through_torch:
             dist.init_process_group(
                 backend, store=self._meet(), rank=world.rank, world_size=world.size
@@ -45,15 +50,15 @@ class GradientExchange:
         return store if world.rank == 0 else dist.TCPStore(host, port, world.size)
 
     def average(self, gradient: Tensor) -> None:
-        if self.world.size == 1:
+        if self.learners.size == 1:
             return
         if self._through_torch:
             dist.all_reduce(gradient)
         else:
             on_host = gradient.cpu()
-            self.world.sum(on_host.numpy())
+            self.learners.sum(on_host.numpy())
             gradient.copy_(on_host)
-        gradient /= self.world.size
+        gradient /= self.learners.size
 
     def close(self) -> None:
         if self._through_torch:

@@ -50,10 +50,21 @@ class Learner:
         generator: torch.Generator,
     ) -> None:
         self.policy, self._config, self._generator = policy, config, generator
-        self._exchange, self._world = exchange, exchange.world
+        self._exchange, self._world = exchange, exchange.learners
         self.optimizer = FlatAdam(policy, config)
 
     def update(self, rollout: Rollout) -> UpdateStats:
+        team = self._exchange.team
+        if team.size == 1:
+            return self._learn(rollout)
+        shares = team.stack(rollout.to_bytes())
+        stats = np.empty(len(UpdateStats._fields))
+        if team.rank == 0:
+            stats[:] = self._learn(rollout.joined(shares))
+        team.broadcast(self.optimizer.weights.numpy())
+        return UpdateStats(*team.broadcast(stats).tolist())
+
+    def _learn(self, rollout: Rollout) -> UpdateStats:
         config = self._config
         advantages = losses.generalized_advantages(
             rollout.rewards,

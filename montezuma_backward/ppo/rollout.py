@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -43,3 +44,15 @@ class Rollout(NamedTuple):
             terminated=zeros(dtype=torch.bool),
             truncated=zeros(dtype=torch.bool),
         )
+
+    def to_bytes(self) -> np.ndarray:
+        return np.concatenate([field.numpy().ravel().view(np.uint8) for field in self])
+
+    def joined(self, shares: np.ndarray) -> "Rollout":
+        """One rollout with all environments of `shares`: rows of bytes, each shaped like this."""
+        fields, first = [], 0
+        for like in (field.numpy() for field in self):
+            parts = shares[:, first : first + like.nbytes].view(like.dtype)
+            fields.append(torch.from_numpy(np.hstack([p.reshape(like.shape) for p in parts])))
+            first += like.nbytes
+        return Rollout(*fields)

@@ -1,6 +1,5 @@
 """A training run from its config to its last checkpoint."""
 
-import signal
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,10 +11,10 @@ from montezuma_backward.checkpoint import Checkpoint
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.distributed import World
-from montezuma_backward.envs.worker import STOP_SIGNALS
 from montezuma_backward.files import new_folder
 from montezuma_backward.ppo.exchange import GradientExchange
 from montezuma_backward.run_folder import RunFolder
+from montezuma_backward.signals import stop_requests
 from montezuma_backward.training import metrics, setup
 from montezuma_backward.training.demo_source import load_demo
 from montezuma_backward.training.hardware import fit_process
@@ -92,7 +91,6 @@ class Run:
         self._trainer, self._world = trainer, world
         self._seconds = 0.0
         self._best_rate = 0.0
-        self._signalled = False
         if resumed and resumed.trainer:
             trainer.load_state_dict(resumed.trainer)
             self._seconds, self._best_rate = resumed.seconds, resumed.trainer["best_rate"]
@@ -105,8 +103,7 @@ class Run:
         config, trainer, manager = self._config, self._trainer, self._trainer.manager
         writes = self._world.rank == 0
         with ExitStack() as resources:
-            for number in STOP_SIGNALS:
-                resources.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            stop = resources.enter_context(stop_requests())
             self._save()
             if writes:
                 self._folder.write_config(config)
@@ -119,12 +116,12 @@ class Run:
             while (ending := self._ending(signals > 0)) is None:
                 row = trainer.update()
                 # Rank 0's clock, so that all ranks save and stop at the same update.
-                news = [time.monotonic() - began if writes else 0.0, self._signalled]
+                news = [time.monotonic() - began if writes else 0.0, stop.is_set()]
                 self._seconds, signals = self._world.sum(np.array(news)).tolist()
                 row["seconds"] = self._seconds
                 if writes:
                     metrics.append_row(self._folder.metrics, row)
-                    progress.show(row)
+                    progress.report(row)
                 due = self._seconds - saved_at >= 60 * config.checkpoint_minutes
                 if due or self._sets_record():
                     self._save()
@@ -132,9 +129,6 @@ class Run:
             self._save()
         figures = (trainer.frames, self._seconds, manager.starting_point, manager.power_on_rate)
         return Outcome(ending, self._folder.path, *figures, self._demo)
-
-    def _on_signal(self, *_: object) -> None:
-        self._signalled = True
 
     def _ending(self, signalled: bool) -> Ending | None:
         config = self._config

@@ -10,7 +10,7 @@ from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayC
 from montezuma_backward.envs.atari_replay import AtariReplay
 from montezuma_backward.envs.factory import AtariFactory
 from montezuma_backward.envs.vector import VectorEnv
-from montezuma_backward.envs.worker import WorkerError
+from montezuma_backward.worker import WorkerError
 
 
 def test_workers_give_what_one_process_gives(first_room):
@@ -63,7 +63,7 @@ def test_an_error_in_a_worker_reaches_the_parent():
 
 def test_workers_and_the_library_import_no_torch_hydra_or_mpi():
     code = """
-import sys, montezuma_backward.envs.worker, montezuma_backward.envs.factory
+import sys, montezuma_backward.worker, montezuma_backward.envs.factory
 from montezuma_backward import Demo, ReplayResetEnv, ResetManager
 ResetManager(100).update([])
 print({"torch", "hydra", "mpi4py"} & set(sys.modules))

@@ -2,7 +2,9 @@ import pytest
 from support import finish, python
 
 SPLIT_BATCH = """
-import sys
+import os, sys
+if sys.argv[1] == "mpi":  # so that ranks beyond these cores make teams
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 import torch
 from montezuma_backward.config import PolicyConfig, PPOConfig
 from montezuma_backward.distributed import World
@@ -38,6 +40,6 @@ if world.rank == 0:
 """
 
 
-@pytest.mark.parametrize("backend", ["mpi", "gloo"])
-def test_two_ranks_with_half_a_batch_each_learn_what_one_learns_from_all_of_it(backend):
-    assert finish([*python(2), "-c", SPLIT_BATCH, backend]).stdout == "True\n"
+@pytest.mark.parametrize(("backend", "ranks"), [("mpi", 2), ("gloo", 2), ("mpi", 4)])
+def test_ranks_with_part_of_a_batch_each_learn_what_one_learns_from_all_of_it(backend, ranks):
+    assert finish([*python(ranks), "-c", SPLIT_BATCH, backend]).stdout == "True\n"

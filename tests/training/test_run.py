@@ -198,7 +198,7 @@ def test_a_2018_file_trains_as_it_is_and_episodes_are_filmed(tmp_path):
 @pytest.mark.parametrize(("number", "ranks"), [(signal.SIGINT, None), (signal.SIGTERM, 2)])
 def test_a_signal_saves_and_says_how_to_go_on(start, tmp_path, number, ranks):
     process, children = start("vector.workers=1", ranks=ranks)
-    for worker in (child for child in children if "envs.worker" in " ".join(child.cmdline())):
+    for worker in (child for child in children if "backward.worker" in " ".join(child.cmdline())):
         worker.send_signal(number)
     process.send_signal(number)
     output, _ = process.communicate(timeout=30)
@@ -221,7 +221,7 @@ def test_a_folder_takes_one_job_and_a_killed_one_leaves_it_resumable(start, tmp_
 
 def test_fault_11_a_dead_worker_ends_the_whole_job(start):
     process, children = start("vector.workers=1", ranks=2)
-    [child for child in children if "envs.worker" in " ".join(child.cmdline())][-1].kill()
+    [child for child in children if "backward.worker" in " ".join(child.cmdline())][-1].kill()
     _, errors = process.communicate(timeout=30)
     assert process.returncode != 0
     assert "died with exit code -9" in errors

@@ -1,4 +1,4 @@
-"""A process that steps an `EnvGroup`, and the handle that its parent keeps."""
+"""A process that holds one object and answers calls to it, and the handle that its parent keeps."""
 
 import multiprocessing
 import os
@@ -13,19 +13,14 @@ from typing import Any
 
 import cloudpickle
 import cv2
-import gymnasium as gym
 
-from montezuma_backward.envs.group import EnvGroup
-from montezuma_backward.envs.shared_steps import SharedSteps
+from montezuma_backward.signals import STOP_SIGNALS
 
-EnvFactory = Callable[[], gym.Env[Any, Any]]
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 _EXIT_SECONDS = 5
 
 
 class WorkerError(RuntimeError):
-    """A worker died, or one of its environments raised."""
+    """A worker died, or its object raised."""
 
 
 class Worker:
@@ -33,19 +28,14 @@ class Worker:
     that imports MPI dies under mpirun.
     """
 
-    def __init__(
-        self, factories: Sequence[EnvFactory], first_row: int, count: int, memory: int
-    ) -> None:
-        setup = cloudpickle.dumps((factories, first_row, count))
+    def __init__(self, build: Callable[[], Any], descriptors: Sequence[int] = ()) -> None:
+        """The child calls `build`, with the parent's file `descriptors` open."""
+        setup = cloudpickle.dumps(build)
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    f"import {__name__} as w; w.serve({theirs.fileno()}, {memory})",
-                ],
-                pass_fds=(theirs.fileno(), memory),
+                [sys.executable, "-c", f"import {__name__} as w; w.serve({theirs.fileno()})"],
+                pass_fds=(theirs.fileno(), *descriptors),
                 stdin=subprocess.DEVNULL,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C is the parent's to handle
@@ -53,7 +43,7 @@ class Worker:
         self._connection.send_bytes(setup)
 
     def send(self, method: str, *arguments: Any) -> None:
-        """Call a method of the worker's group. `receive` gives the result."""
+        """Call a method of the worker's object. `receive` gives the result."""
         with suppress(ConnectionError):  # `receive` reports the death
             self._connection.send((method, arguments))
 
@@ -62,7 +52,7 @@ class Worker:
             result = self._connection.recv()
         except (EOFError, ConnectionError) as error:
             raise WorkerError(
-                f"Environment worker {self.process.pid} died with exit code {self.process.wait()}."
+                f"Worker {self.process.pid} died with exit code {self.process.wait()}."
             ) from error
         if isinstance(result, WorkerError):
             raise result
@@ -77,25 +67,23 @@ class Worker:
             self.process.wait()
 
 
-def serve(descriptor: int, memory: int) -> None:
+def serve(descriptor: int) -> None:
     """Answer calls until the parent closes the connection, or dies."""
     # A scheduler signals every process of a job, and the parent needs its workers to save.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     cv2.setNumThreads(0)
     connection = Connection(descriptor)
-    group = None
+    held = None
     with suppress(EOFError, ConnectionError):
         setup = connection.recv_bytes()
         try:
-            factories, first_row, count = cloudpickle.loads(setup)
-            envs = [factory() for factory in factories]
-            group = EnvGroup(envs, first_row, SharedSteps(memory, count, envs[0].observation_space))
+            held = cloudpickle.loads(setup)()
             while True:
                 method, arguments = connection.recv()
-                connection.send(getattr(group, method)(*arguments))
+                connection.send(getattr(held, method)(*arguments))
         except Exception:
             # If it is the connection that failed, this send fails too and ends the worker.
-            connection.send(WorkerError(f"An environment worker failed:\n{traceback.format_exc()}"))
-    if group is not None:
-        group.close()
+            connection.send(WorkerError(f"A worker failed:\n{traceback.format_exc()}"))
+    if held is not None and hasattr(held, "close"):
+        held.close()
