@@ -1,19 +1,24 @@
-"""Inspect, verify and convert demos. Files from 2018 are accepted everywhere.
+"""Inspect, verify, convert, trim and film demos. Files from 2018 are accepted everywhere.
 
 Examples:
   python -m montezuma_backward.demo info demos/montezuma-first-room.demo
   python -m montezuma_backward.demo verify MontezumaRevenge.demo --json
   python -m montezuma_backward.demo convert old.demo --game pitfall --out pitfall.demo
+  python -m montezuma_backward.demo trim long.demo --score 5900 --out short.demo
+  python -m montezuma_backward.demo render short.demo --out short.gif --speed 2
 """
 
 import argparse
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from montezuma_backward.cli.boundary import run_command
+from montezuma_backward.demos import hazards
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.replay import ReplayError
 from montezuma_backward.distributed import World
@@ -32,6 +37,8 @@ def facts(demo: Demo) -> dict[str, Any]:
         "positive_rewards": len(paying),
         "negative_rewards": int((demo.rewards < 0).sum()),
         "last_reward_frame": int(paying[-1]) + 1 if paying.size else None,
+        "longest_wait_frames": hazards.longest_wait(demo.rewards)[1],
+        "action_changes": int(np.count_nonzero(np.diff(demo.actions))),
         "lives_lost": None if demo.lives is None else int((np.diff(demo.lives) < 0).sum()),
         "checkpoints": len(demo.checkpoints),
         "patches": len(demo.patches),
@@ -48,13 +55,15 @@ def show_warnings(demo: Demo) -> None:
 def info(options: argparse.Namespace) -> None:
     """Describe a demo."""
     demo = Demo.load(options.file, options.game)
+    if demo.lives is None:
+        demo = replace(demo, lives=demo.verify().lives)
     if options.json:
         print(json.dumps(facts(demo)))
         return
     for name, value in facts(demo).items():
         if name != "warnings" and value is not None:
             text = f"{value:,.10g}" if isinstance(value, int | float) else repr(value)[1:-1]
-            print(f"{name.replace('_', ' '):18}{text}")
+            print(f"{name.replace('_', ' '):21}{text}")
     show_warnings(demo)
 
 
@@ -73,15 +82,58 @@ def verify(options: argparse.Namespace) -> None:
     show_warnings(demo)
 
 
-def convert(options: argparse.Namespace) -> None:
-    """Verify a demo and write it in today's format, with fresh checkpoints."""
-    out = user_path(options.out or f"{options.file.stem}-converted.demo")
-    if out.exists() and not options.force:
-        raise UserError(f"{out} exists. Give another --out, or --force to replace it.")
-    demo = Demo.load(options.file, options.game).verify()
+def _new_file(path: Path, options: argparse.Namespace) -> Path:
+    path = user_path(path)
+    if path.exists() and not options.force:
+        raise UserError(f"{path} exists. Give another --out, or --force to replace it.")
+    return path
+
+
+def _write(demo: Demo, out: Path) -> None:
+    demo = demo.verify()
     demo.save(out)
     print(f"Wrote {out}: {demo.game}, {demo.score:,.10g} points in {demo.frames:,} frames.")
     show_warnings(demo)
+
+
+def convert(options: argparse.Namespace) -> None:
+    """Verify a demo and write it in today's format, with fresh checkpoints."""
+    out = _new_file(options.out or f"{options.file.stem}-converted.demo", options)
+    _write(Demo.load(options.file, options.game), out)
+
+
+def trim(options: argparse.Namespace) -> None:
+    """Cut a demo's end off. Its start stays: a demo begins at power-on."""
+    out = _new_file(options.out or f"{options.file.stem}-trimmed.demo", options)
+    demo = Demo.load(options.file, options.game)
+    if options.frame is None:
+        demo = demo.until_score(options.score)
+    elif options.frame > demo.frames:
+        raise UserError(f"The demo has only {demo.frames:,} frames. Give a smaller --frame.")
+    else:
+        demo = demo.until_frame(options.frame)
+    _write(replace(demo, origin=f"{demo.origin}; trimmed".removeprefix("; ")), out)
+
+
+def render(options: argparse.Namespace) -> None:
+    """Film a demo, and draw a contact sheet with its score over time."""
+    from montezuma_backward.demos.render import render_demo  # loads FFmpeg
+
+    out = Path(options.out or f"{options.file.stem}.mp4")
+    if out.suffix.lower() not in (".mp4", ".gif", ".png"):
+        raise UserError(f"--out must end in .mp4, .gif or .png, and {out.name} does not.")
+    film = None if out.suffix.lower() == ".png" else _new_file(out, options)
+    sheet = _new_file(out.with_suffix(".png") if film else out, options)
+    render_demo(Demo.load(options.file, options.game), film, sheet, options.speed)
+    print("Wrote", " and ".join(str(path) for path in (film, sheet) if path))
+
+
+def positive_number(text: str) -> int:
+    """Also takes 5,900 and 5e3."""
+    number = float(re.sub(r",(?=\d{3}\b)", "", text))
+    if not (number > 0 and number.is_integer()):
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(number)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -90,18 +142,29 @@ def make_parser() -> argparse.ArgumentParser:
         "python -m montezuma_backward.demo", description=__doc__, formatter_class=layout
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (info, verify, convert):
-        sub = commands.add_parser(
+    subs = {}
+    for command in (info, verify, convert, trim, render):
+        sub = subs[command] = commands.add_parser(
             command.__name__, help=command.__doc__, description=command.__doc__
         )
         sub.set_defaults(command=command)
         sub.add_argument("file", type=Path, metavar="FILE")
         sub.add_argument("--game", help="the game, where the file does not say")
-        if command is convert:
-            sub.add_argument("--out", "-o", type=Path, help="default: NAME-converted.demo, here")
-            sub.add_argument("--force", action="store_true", help="replace --out if it exists")
-        else:
-            sub.add_argument("--json", action="store_true", help="print one JSON object")
+    for command in (info, verify):
+        subs[command].add_argument("--json", action="store_true", help="print one JSON object")
+    for command, meaning in (
+        (convert, "default: NAME-converted.demo, here"),
+        (trim, "default: NAME-trimmed.demo, here"),
+        (render, "a .mp4 or .gif, with the sheet beside it, or a .png alone; default: NAME.mp4"),
+    ):
+        subs[command].add_argument("--out", "-o", type=Path, help=meaning)
+        subs[command].add_argument("--force", action="store_true", help="replace existing files")
+    end = subs[trim].add_mutually_exclusive_group(required=True)
+    end.add_argument("--frame", type=positive_number, help="keep this many frames")
+    end.add_argument("--score", type=positive_number, help="keep it up to its first such score")
+    subs[render].add_argument(
+        "--speed", type=positive_number, default=1, help="play this many times as fast"
+    )
     return parser
 
 

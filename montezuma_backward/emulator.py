@@ -9,6 +9,7 @@ from typing import Any
 
 import ale_py
 import gymnasium as gym
+import lz4.block
 import numpy as np
 from ale_py import roms
 
@@ -85,6 +86,7 @@ class Emulator:
         self.ale.loadROM(rom)
         self.ale.reset_game()
         self.action_set = self.ale.getMinimalActionSet()
+        self.power_on_state = self.save()
 
     def act(self, action: int) -> int:
         """Play one frame and return its reward."""
@@ -110,3 +112,10 @@ class Emulator:
     def restore(self, state: bytes) -> None:
         """ALE checks nothing here, and the screen stays stale until the next frame."""
         self.ale.restoreState(ale_py.ALEState(state))
+
+    def pack(self) -> bytes:
+        """As `save`, in a few hundred bytes: most of a state never changes."""
+        return bytes(lz4.block.compress(self.save(), dict=self.power_on_state))
+
+    def unpack(self, state: bytes) -> None:
+        self.restore(lz4.block.decompress(state, dict=self.power_on_state))

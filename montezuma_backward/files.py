@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 import platformdirs
+from filelock import FileLock, Timeout
+
+from montezuma_backward.errors import UserError
 
 CACHE_VARIABLE = "MONTEZUMA_BACKWARD_CACHE"
 
@@ -46,6 +49,25 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def claim(lock_file: Path, refusal: str) -> FileLock:
+    """A held lock. The system drops it when the process ends, however that happens."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise UserError(refusal) from error
+    return lock
+
+
+def claim_output(out: Path) -> FileLock:
+    """Make sure that `out` can be written, and that no other job is about to write it."""
+    if out.is_dir():
+        raise UserError(f"{out} is a folder. Give out= a file, such as {out / 'new.demo'}.")
+    refusal = f"Another job is writing {out}. Stop it, or give another out=."
+    return claim(out.with_name(f".{out.name}.lock"), refusal)
 
 
 def new_folder(parent: str, label: str) -> Path:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import atomic_write
+from montezuma_backward.files import atomic_write, claim
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,8 @@ class RunFolder:
         return self.path / "checkpoints" / "best.pt"
 
     def claim(self) -> FileLock:
-        """A held lock. The system drops it when the process ends, however that happens."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout as error:
-            raise UserError(
-                f"Another job is training in {self.path}. Stop it, or give another run_dir=."
-            ) from error
-        return lock
+        refusal = f"Another job is training in {self.path}. Stop it, or give another run_dir=."
+        return claim(self.path / ".lock", refusal)
 
     def refuse_if_foreign(self) -> None:
         """Starting afresh must not overwrite an earlier run's or another program's files."""

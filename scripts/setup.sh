@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Make .venv in the checkout and install the package into it, with MPI. Safe to run again.
+# Make .venv in the checkout and install the package into it, with MPI and the recorder. Safe to run again.
 # With --dev, also install the test and lint tools. Versions come from constraints.txt.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,6 +9,6 @@ python=${PYTHON:-python3}
     "Python 3.11 or newer is needed. Name one with PYTHON=python3.11.")'
 [ -x .venv/bin/pip ] || "$python" -m venv .venv
 
-extras=mpi
-[ "${1:-}" = --dev ] && extras=mpi,dev
+extras=mpi,record
+[ "${1:-}" = --dev ] && extras=$extras,dev
 .venv/bin/python -m pip install --constraint constraints.txt --editable ".[$extras]"

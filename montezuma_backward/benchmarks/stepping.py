@@ -36,13 +36,13 @@ def _frames_per_second(step: Callable[[np.ndarray], object], seconds: float) -> 
 
 def _bare_on_one_core(seconds: float) -> float:
     emulator = Emulator(GAME)
-    ale, power_on = emulator.ale, emulator.save()
+    ale = emulator.ale
 
     def step(actions: np.ndarray) -> None:
         for action in actions.repeat(VIEW.frame_skip).tolist():
             ale.act(emulator.action_set[action])
             if ale.game_over():  # ALE emulates nothing after it
-                emulator.restore(power_on)
+                emulator.restore(emulator.power_on_state)
 
     return _frames_per_second(step, seconds)
 

@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from hydra import compose, initialize_config_dir
@@ -15,6 +16,8 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from montezuma_backward.config import Section
+from montezuma_backward.demos.demo import game_of
+from montezuma_backward.emulator import find_game, resolve_game
 from montezuma_backward.errors import UserError
 from montezuma_backward.files import bundled, user_path
 
@@ -70,6 +73,16 @@ def take_paths(typed: dict[str, str], *keys: str) -> dict[str, Any]:
     return paths
 
 
+def take_game(typed: dict[str, str], demo: str | None) -> str:
+    """Remove and return `game=`. Without it, the game of `demo`, or else Montezuma's Revenge."""
+    if "game" in typed or not demo:
+        return resolve_game(typed.pop("game", "montezuma"))
+    try:
+        return game_of(Path(demo))
+    except UserError as error:
+        raise UserError(f"Cannot use {demo}. {error}") from error
+
+
 def defaults_of(section: type[Section]) -> dict[str, Any]:
     flat = {key: None if field.is_required() else field.default for key, field in keys_of(section)}
     nested: dict[str, Any] = {}
@@ -90,6 +103,15 @@ def composed(config_name: str, base: Mapping[str, Any], typed: Mapping[str, str]
         culprit = getattr(error, "override", None) or " ".join(overrides)
         raise UserError(f"Cannot read {culprit}: {str(error).splitlines()[0]}") from error
     return dict(content)  # type: ignore[arg-type]
+
+
+def options_of(group: str) -> list[str]:
+    return sorted(path.stem for path in (bundled("configs") / group).glob("*.yaml"))
+
+
+def game_option(game: str) -> str:
+    """The file in configs/game for ALE's `game`."""
+    return next((name for name in options_of("game") if find_game(name) == game), "other")
 
 
 def validated(section: type[S], content: Mapping[str, Any]) -> S:

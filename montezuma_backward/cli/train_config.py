@@ -7,17 +7,12 @@ from montezuma_backward.checkpoint import Checkpoint
 from montezuma_backward.cli import overrides
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import game_of
-from montezuma_backward.emulator import find_game, resolve_game
+from montezuma_backward.emulator import resolve_game
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import bundled
 from montezuma_backward.run_folder import RunFolder
 from montezuma_backward.training.demo_source import demo_path
 
 _PATH_KEYS = ("demo", "run_dir", "init_from")
-
-
-def _options(group: str) -> list[str]:
-    return sorted(path.stem for path in (bundled("configs") / group).glob("*.yaml"))
 
 
 def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None]:
@@ -28,8 +23,8 @@ def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None
         given["game"] = resolve_game(typed.pop("game"))
     if "preset" in typed:
         given["preset"] = typed.pop("preset").lower()
-        if given["preset"] not in _options("preset"):
-            presets = " or ".join(_options("preset"))
+        if given["preset"] not in overrides.options_of("preset"):
+            presets = " or ".join(overrides.options_of("preset"))
             raise UserError(f"There is no preset called {given['preset']!r}. Use {presets}.")
 
     if given.get("run_dir") and (latest := RunFolder(Path(given["run_dir"])).latest).is_file():
@@ -42,11 +37,11 @@ def read_arguments(arguments: list[str]) -> tuple[TrainConfig, Checkpoint | None
         return config, resumed
 
     if "game" in given:
-        named = (name for name in _options("game") if find_game(name) == given["game"])
-        typed["game"] = next(named, "other")
+        typed["game"] = overrides.game_option(given["game"])
     if "preset" in given:
         typed["preset"] = given["preset"]
     content = overrides.composed("train", overrides.defaults_of(TrainConfig), typed)
+    content.pop("search", None)  # the game's settings for `explore`
     config = overrides.validated(TrainConfig, content | given)
     if config.demo and "game" not in given:
         with suppress(UserError):  # loading the demo says what is wrong with it

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from montezuma_backward.demos import legacy, schema
+from montezuma_backward.demos import hazards, legacy, schema
 from montezuma_backward.demos.replay import Patches, replay
 from montezuma_backward.emulator import (
     ALE_VERSION,
@@ -52,11 +52,34 @@ class Demo:
     @classmethod
     def from_actions(cls, game: str, actions: Sequence[int], origin: str = "") -> "Demo":
         """Play `actions`, one per frame from power-on, and keep what happens."""
-        emulator = Emulator(game)
+        return cls.empty(game).continued(actions, origin)
+
+    @classmethod
+    def empty(cls, game: str) -> "Demo":
+        """The game at power-on."""
+        return cls(resolve_game(game), np.zeros(0), np.zeros(0), np.zeros(0, int))
+
+    def continued(self, actions: Sequence[int], origin: str) -> "Demo":
+        """This demo, then `actions`, verified from power-on."""
+        emulator = Emulator(self.game)
         if not all(0 <= action < len(emulator.action_set) for action in actions):
             raise UserError(f"{emulator.game} takes actions 0 to {len(emulator.action_set) - 1}.")
-        rewards = np.array([emulator.act(action) for action in actions])
-        return cls(emulator.game, np.array(actions), rewards, origin=origin).verify()
+        rewards, lives, checkpoints = self.rewards.tolist(), [], {}
+
+        def play() -> Iterator[int]:
+            yield from self.replay(emulator)
+            for action in actions:
+                rewards.append(emulator.act(action))
+                yield len(rewards)
+
+        for frame in play():
+            lives.append(emulator.lives())
+            if frame % CHECKPOINT_FRAMES == 0 or frame == self.frames + len(actions):
+                checkpoints[frame] = emulator.save()
+        joined = np.array([*self.actions.tolist(), *actions])
+        return Demo(
+            self.game, joined, np.array(rewards), np.array(lives), checkpoints, self.patches, origin
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], game: str | None = None) -> "Demo":
@@ -142,17 +165,11 @@ class Demo:
 
     @property
     def warnings(self) -> list[str]:
-        if not self.patches:
-            return []
-        if len(self.patches) == 1:
-            return [
-                f"The demo replays only with a RAM patch at frame {max(self.patches):,}. It can be "
-                "trained on, but an agent that plays from power-on meets a slightly different game."
-            ]
+        """What will hurt training."""
         return [
-            f"The demo replays only with RAM patches at {len(self.patches):,} frames, as when it "
-            "was recorded on another revision of the ROM. It can be trained on, but no agent can "
-            "follow it from power-on."
+            *hazards.of_patches(self.patches),
+            *hazards.of_rewards(self.rewards),
+            *hazards.of_lives(self.lives),
         ]
 
     def replay(
@@ -163,13 +180,7 @@ class Demo:
 
     def verify(self) -> "Demo":
         """Replay from power-on, and return the demo with that replay's lives and checkpoints."""
-        emulator = Emulator(self.game)
-        lives, checkpoints = [], {}
-        for frame in self.replay(emulator):
-            lives.append(emulator.lives())
-            if frame % CHECKPOINT_FRAMES == 0 or frame == self.frames:
-                checkpoints[frame] = emulator.save()
-        return replace(self, lives=np.array(lives), checkpoints=checkpoints)
+        return self.continued([], self.origin)
 
     def emulator_at(self, frame: int) -> Emulator:
         """A new emulator at `frame`, by way of the nearest earlier checkpoint."""
@@ -218,5 +229,5 @@ def _choose_game(file: schema.DemoFile, wanted: str | None, path: Path) -> str:
         raise UserError(f"It is a demo of {stated}, not {wanted}. Change the game or the demo.")
     game = stated or wanted or find_game(path.stem)
     if game is None:
-        raise UserError("It does not say which game it is for. Name the game with --game.")
+        raise UserError("It does not say which game it is for. Name it with --game, or game=.")
     return game

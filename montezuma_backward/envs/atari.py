@@ -44,7 +44,6 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
             "render_modes": ["rgb_array"],
             "render_fps": round(FRAMES_PER_SECOND / self._frame_skip),
         }
-        self._power_on_state = self.emulator.save()
         self._stack = np.zeros(self.observation_config.shape, np.uint8)
         self._held_action = _NOOP
         self._episode_frames = 0
@@ -76,7 +75,7 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         stack = np.broadcast_to(self._screens.power_on_image, self._stack.shape)
-        self.restore(self._power_on_state, stack, _NOOP)
+        self.restore(self.emulator.power_on_state, stack, _NOOP)
         opening = self._opening_actions()
         if opening:
             for action in opening:
@@ -117,7 +116,7 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         """Do the emulator's part of `step(action)` ahead of it.
 
         ALE pushes Python out of the processor's caches. Emulating all of a process's games first
-        lets the rest of their steps run warm, in a third of the time.
+        lets the rest of their steps run warm.
         """
         ale, action_set, skip = self.ale, self.emulator.action_set, self._frame_skip
         held, reward = self._held_action, 0

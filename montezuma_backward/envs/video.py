@@ -1,13 +1,13 @@
-"""Film episodes as MP4."""
+"""Film episodes."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import av
 import gymnasium as gym
 import numpy as np
 
-_ZOOM = 2
+from montezuma_backward.film import Film, filming, zoomed
 
 
 class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
@@ -20,7 +20,8 @@ class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._path, self._fps, self._every = path, fps, every
         self._episode = -1
-        self._file: av.container.OutputContainer | None = None
+        self._film: Film | None = None
+        self._open_files = ExitStack()
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self._finish()
@@ -30,24 +31,18 @@ class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
         if self._episode % self._every == 0:
-            self._add(np.asarray(self.env.render()).repeat(_ZOOM, 0).repeat(_ZOOM, 1))
+            self._add(zoomed(np.asarray(self.env.render())))
         return result
 
-    def _add(self, screen: np.ndarray) -> None:
-        if self._file is None:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+    def _add(self, picture: np.ndarray) -> None:
+        if self._film is None:
             path = self._path.with_name(self._path.name.format(episode=self._episode))
-            self._file = av.open(str(path.absolute()), "w")
-            self._stream = self._file.add_stream("h264", self._fps, {"preset": "veryfast"})
-            self._stream.height, self._stream.width = screen.shape[:2]
-            self._stream.thread_count = 1
-        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(screen, format="rgb24")))
+            self._film = self._open_files.enter_context(filming(path, self._fps))
+        self._film.add(picture)
 
     def _finish(self) -> None:
-        if self._file is not None:
-            self._file.mux(self._stream.encode())
-            self._file.close()
-            self._file = None
+        self._open_files.close()
+        self._film = None
 
     def close(self) -> None:
         self._finish()

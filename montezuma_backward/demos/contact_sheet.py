@@ -1,0 +1,59 @@
+"""A whole demo in one picture: screens at even times, above its score."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+_COLUMNS, _ROWS = 6, 4
+SHOTS = _COLUMNS * _ROWS
+_SHOT_WIDTH, _SHOT_HEIGHT, _GAP, _LABEL_HEIGHT = 200, 165, 8, 22
+_TITLE_HEIGHT, _CHART_HEIGHT, _AXIS_WIDTH = 36, 220, 70
+_INK, _FAINT, _LINE, _LOSS = "#222222", "#dddddd", "#1f5fbf", "#d62728"
+
+
+def contact_sheet(
+    game: str, shots: dict[int, np.ndarray], scores: np.ndarray, lives: np.ndarray
+) -> Image.Image:
+    """`shots` are screens by frame. `scores` begins at frame 0, and `lives` at frame 1."""
+    width = _GAP + _COLUMNS * (_SHOT_WIDTH + _GAP)
+    chart_top = _TITLE_HEIGHT + _ROWS * (_SHOT_HEIGHT + _LABEL_HEIGHT) + 2 * _GAP
+    sheet = Image.new("RGB", (width, chart_top + _CHART_HEIGHT + 2 * _LABEL_HEIGHT), "white")
+    pen = ImageDraw.Draw(sheet)
+    pen.font = ImageFont.load_default(13)
+    title = f"{game}: {scores[-1]:,.10g} points in {len(scores) - 1:,} frames"
+    pen.text((_GAP, _GAP), title, _INK, ImageFont.load_default(18))
+    for number, (frame, screen) in enumerate(shots.items()):
+        row, column = divmod(number, _COLUMNS)
+        left = _GAP + column * (_SHOT_WIDTH + _GAP)
+        top = _TITLE_HEIGHT + row * (_SHOT_HEIGHT + _LABEL_HEIGHT)
+        sheet.paste(Image.fromarray(screen).resize((_SHOT_WIDTH, _SHOT_HEIGHT)), (left, top))
+        pen.text((left, top + _SHOT_HEIGHT + 2), f"frame {frame:,}: {scores[frame]:,.10g}", _INK)
+    box = (_AXIS_WIDTH, chart_top, width - _AXIS_WIDTH // 2, chart_top + _CHART_HEIGHT)
+    _draw_scores(pen, box, scores, np.flatnonzero(np.diff(lives) < 0) + 2)
+    return sheet
+
+
+def _draw_scores(
+    pen: ImageDraw.ImageDraw, box: tuple[int, ...], scores: np.ndarray, losses: np.ndarray
+) -> None:
+    left, top, right, bottom = box
+    frames, lowest = len(scores) - 1, scores.min()
+    highest = max(scores.max(), lowest + 1)
+
+    def x(frame: float) -> float:
+        return left + (right - left) * frame / frames
+
+    def y(score: float) -> float:
+        return bottom - (bottom - top) * (score - lowest) / (highest - lowest)
+
+    for score in set(np.linspace(lowest, highest, 5).round()):
+        pen.line([(left, y(score)), (right, y(score))], _FAINT)
+        pen.text((left - _GAP, y(score)), f"{score:,.0f}", _INK, anchor="rm")
+    for frame in set(np.linspace(0, frames, _COLUMNS + 1).round()):
+        pen.text((x(frame), bottom + 4), f"{frame:,.0f}", _INK, anchor="ma")
+    for frame in losses:
+        pen.line([(x(frame), top), (x(frame), bottom)], _LOSS)
+    changes = np.flatnonzero(np.diff(scores))
+    corners = sorted({0, frames, *changes, *(changes + 1)})
+    pen.line([(x(frame), y(scores[frame])) for frame in corners], _LINE, 2)
+    legend = "score by frame" + ("; a red line is a lost life" if losses.size else "")
+    pen.text(((left + right) / 2, bottom + _LABEL_HEIGHT + 2), legend, _INK, anchor="ma")

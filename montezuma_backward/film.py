@@ -1,0 +1,57 @@
+"""Write pictures to an MP4 or a GIF, one at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.stream import VideoStream
+from PIL import Image
+
+from montezuma_backward.files import atomic_write
+
+
+def zoomed(screen: np.ndarray) -> np.ndarray:
+    return screen.repeat(2, 0).repeat(2, 1)
+
+
+def _with_palette(picture: np.ndarray) -> av.VideoFrame:
+    """FFmpeg's own palette is fixed, and would dither the game's colours."""
+    indexed = Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE)
+    colours = np.reshape(indexed.getpalette() or [], (-1, 3))
+    palette = np.full((256, 4), 255, np.uint8)  # alpha first
+    palette[: len(colours), 1:] = colours
+    return av.VideoFrame.from_ndarray((np.asarray(indexed), palette), format="pal8")  # type: ignore[arg-type]
+
+
+class Film:
+    def __init__(self, stream: VideoStream) -> None:
+        self._stream = stream
+        self._begun = False
+
+    def add(self, picture: np.ndarray) -> None:
+        """`picture` is RGB, and as large as the first."""
+        stream = self._stream
+        if not self._begun:
+            stream.height, stream.width = picture.shape[:2]
+            self._begun = True
+        if stream.pix_fmt == "pal8":
+            frame = _with_palette(picture)
+        else:
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+        stream.container.mux(stream.encode(frame))  # type: ignore[union-attr]
+
+
+@contextmanager
+def filming(path: Path, fps: int) -> Iterator[Film]:
+    """A GIF if `path` ends in .gif, else an MP4. The file appears once it is whole."""
+    gif = path.suffix.lower() == ".gif"
+    with atomic_write(path) as file, av.open(file, "w", "gif" if gif else "mp4") as container:
+        if gif:
+            stream = container.add_stream("gif", fps, pix_fmt="pal8")
+        else:
+            stream = container.add_stream("h264", fps, {"preset": "veryfast"})
+        stream.thread_count = 1
+        yield Film(stream)
+        container.mux(stream.encode())

@@ -1,0 +1,1 @@
+"""Record a demo by hand."""

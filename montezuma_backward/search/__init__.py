@@ -1,0 +1,1 @@
+"""Find a demo by search, in the manner of the first phase of Go-Explore."""

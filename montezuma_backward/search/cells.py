@@ -1,0 +1,75 @@
+"""Reduce a moment of a game to a cell: a few bytes that similar moments share."""
+
+from typing import Protocol
+
+import cv2
+
+from montezuma_backward.emulator import Emulator
+from montezuma_backward.search.config import SearchConfig
+
+_ROLES = ("stage", "area", "place")
+
+
+class Cells(Protocol):
+    """A cell's first byte is its stage, and its first `area_bytes` are its area."""
+
+    area_bytes: int
+
+    def begin(self, emulator: Emulator, cell: bytes | None) -> None:
+        """Follow a game that stands in `cell`, or at power-on."""
+
+    def read(self, emulator: Emulator) -> bytes:
+        """The cell after the frames played since the last call."""
+
+
+class ScreenCells:
+    def __init__(self, config: SearchConfig) -> None:
+        self._size = (config.screen_width, config.screen_height)
+        self._shade = -(-256 // config.screen_shades)
+        self.area_bytes = 1
+
+    def begin(self, emulator: Emulator, cell: bytes | None) -> None:
+        pass
+
+    def read(self, emulator: Emulator) -> bytes:
+        small = cv2.resize(
+            emulator.ale.getScreenGrayscale(), self._size, interpolation=cv2.INTER_AREA
+        )
+        return b"\0" + (small // self._shade).tobytes()
+
+
+class RamCells:
+    def __init__(self, config: SearchConfig) -> None:
+        fields = sorted(config.fields, key=lambda field: _ROLES.index(field.role))
+        self._parts = [(field.address, field.mask, field.step) for field in fields]
+        self._counted = [field.count_changes for field in fields]
+        if not config.stage_name:
+            self._parts.insert(0, (0, 0, 1))  # always 0
+            self._counted.insert(0, False)
+        self.area_bytes = 1 + sum(field.role == "area" for field in fields)
+
+    def _values(self, emulator: Emulator) -> list[int]:
+        ram = emulator.ram().tobytes()
+        return [(ram[address] & mask) // step for address, mask, step in self._parts]
+
+    def begin(self, emulator: Emulator, cell: bytes | None) -> None:
+        self._before, self._cell = self._values(emulator), cell or bytes(len(self._parts))
+
+    def read(self, emulator: Emulator) -> bytes:
+        values = self._values(emulator)
+        parts = zip(values, self._before, self._cell, self._counted, strict=True)
+        self._cell = bytes(
+            (count + (value != before)) % 256 if counted else value
+            for value, before, count, counted in parts
+        )
+        self._before = values
+        return self._cell
+
+
+def is_worth_keeping(emulator: Emulator, config: SearchConfig) -> bool:
+    ram = emulator.ram().tobytes()
+    return all(ram[test.address] == test.equals for test in config.only_when)
+
+
+def make_cells(config: SearchConfig) -> Cells:
+    return RamCells(config) if config.cells == "ram" else ScreenCells(config)

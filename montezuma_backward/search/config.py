@@ -1,0 +1,118 @@
+"""The settings of `explore`."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from montezuma_backward.config import Count, Positive, Probability, Section, Seed
+from montezuma_backward.emulator import RAM_BYTES
+
+DEFAULT_FRAMES = 3_000_000
+
+
+class RamField(Section):
+    """One part of a cell: `(ram[address] & mask) // step`."""
+
+    name: str
+    address: int = Field(ge=0, lt=RAM_BYTES)
+    mask: int = Field(255, ge=1, le=255)
+    step: int = Field(1, ge=1, le=255)
+    role: Literal["stage", "area", "place"] = "place"
+    count_changes: bool = False
+
+
+class RamTest(Section):
+    name: str
+    address: int = Field(ge=0, lt=RAM_BYTES)
+    equals: int = Field(ge=0, le=255)
+
+
+class SearchConfig(Section):
+    cells: Literal["screen", "ram"] = "screen"
+    """What tells cells apart: the downscaled `screen`, or the `ram` in `search.fields`."""
+    fields: tuple[RamField, ...] = Field((), max_length=RAM_BYTES)
+    """Each has a name, an address and, if needed, a mask, step, role and count_changes."""
+    only_when: tuple[RamTest, ...] = ()
+    """Keep a moment without reward only if these hold. Each has a name, an address and equals."""
+    screen_width: int = Field(8, ge=1, le=160)
+    """Columns of a screen cell."""
+    screen_height: int = Field(11, ge=1, le=210)
+    """Rows of a screen cell."""
+    screen_shades: int = Field(16, ge=2, le=256)
+    """Shades of grey in a screen cell."""
+    actions: tuple[str, ...] = ()
+    """The actions to try, by ALE's names; empty for all of the game's."""
+    rollout_frames: int = Field(200, ge=4, le=10_000)
+    """Frames of random play after each return to a cell."""
+    hold_frames: int = Field(24, ge=4, le=10_000)
+    """Frames for which a random action is held, on average."""
+    keep_lives: bool = True
+    """Never go on after a lost life. If false, lives are lost only for points or new cells."""
+    avoid_penalties: bool = False
+    """Never go on after a negative reward."""
+    danger_frames: int = Field(40, ge=0, le=10_000)
+    """A state this shortly before such a loss never replaces a safer one."""
+    score_share: Probability = 0.3
+    """Share of returns that favour high scores; the others favour rare cells."""
+
+    @model_validator(mode="after")
+    def _fields_fit(self) -> Self:
+        if self.cells == "ram" and not self.fields:
+            raise ValueError("cells=ram needs search.fields, and this game's config names none")
+        if sum(field.role == "stage" for field in self.fields) > 1:
+            raise ValueError("only one of search.fields can have the role stage")
+        return self
+
+    @property
+    def stage_name(self) -> str | None:
+        stages = (field.name for field in self.fields if field.role == "stage")
+        return next(stages, None) if self.cells == "ram" else None
+
+
+class ExploreConfig(Section):
+    game: str
+    """montezuma, pitfall, private_eye, gravitar, pong, or any other ALE game."""
+    out: str | None = None
+    """The demo to write; null for GAME.demo. The search is kept in OUT.search, and resumed."""
+    from_demo: str | None = None
+    """Search on from the end of this demo."""
+    total_frames: Count | None = None
+    """Stop after this many frames, over all ranks and resumes; 3e6 if no other end is given."""
+    max_minutes: Positive | None = None
+    """Stop after searching this long, over all resumes."""
+    stop_at_score: Positive | None = None
+    """Stop on reaching this score."""
+    stop_at_stage: int | None = Field(None, ge=1, le=255)
+    """Stop when the stage field, such as Montezuma's count of finished levels, has this value."""
+    demos: int = Field(1, ge=1, le=100)
+    """Write up to this many different demos: OUT, then OUT-2 and so on."""
+    shorten: bool = True
+    """Search again along each demo's route, for a shorter way."""
+    seed: Seed = 0
+    """Seeds the search."""
+    memory_mb: int = Field(1000, ge=1, le=1_000_000)
+    """Limit on the archive; past it, the least promising cells are dropped."""
+    checkpoint_minutes: Positive = 2.0
+    """Time between saves of the search."""
+    processes: int | None = Field(None, ge=1, le=4096)
+    """Processes per rank; null fills the rank's share of cores."""
+    search: SearchConfig = Field(default_factory=SearchConfig)
+
+    @model_validator(mode="after")
+    def _goal_can_be_seen(self) -> Self:
+        if self.stop_at_stage and not self.search.stage_name:
+            raise ValueError("stop_at_stage= needs a RAM field with the role stage")
+        return self
+
+    @property
+    def has_goal(self) -> bool:
+        return bool(self.stop_at_score or self.stop_at_stage)
+
+    @property
+    def frame_budget(self) -> int | None:
+        return self.total_frames or (None if self.max_minutes or self.has_goal else DEFAULT_FRAMES)
+
+    def is_goal(self, stage: int, score: float) -> bool:
+        """With both goals given, both must hold."""
+        reached = stage >= (self.stop_at_stage or 0) and score >= (self.stop_at_score or score)
+        return self.has_goal and reached

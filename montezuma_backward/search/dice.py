@@ -1,0 +1,29 @@
+"""Random play."""
+
+import numpy as np
+
+from montezuma_backward.emulator import Emulator
+from montezuma_backward.errors import UserError
+from montezuma_backward.search.config import SearchConfig
+from montezuma_backward.search.console import STEP_FRAMES
+
+
+class Dice:
+    def __init__(self, emulator: Emulator, config: SearchConfig, seed: int) -> None:
+        names = [action.name for action in emulator.action_set]
+        wanted = [name.upper() for name in config.actions] or names
+        if unknown := [name for name in wanted if name not in names]:
+            raise UserError(
+                f"{emulator.game} has no action {unknown[0]}. "
+                f"Choose search.actions from {', '.join(names)}."
+            )
+        self._actions = np.array([names.index(name) for name in wanted], np.uint8)
+        self._change_chance = STEP_FRAMES / config.hold_frames
+        self.random = np.random.default_rng(seed)
+
+    def actions(self, steps: int, before: bytes) -> bytes:
+        """Actions that are each held for a while, going on from the last of `before`."""
+        picks = self.random.choice(self._actions, steps + 1)
+        if before and self.random.random() < 0.5:
+            picks[0] = before[-1]
+        return bytes(picks[np.cumsum(self.random.random(steps) < self._change_chance)])

@@ -1,0 +1,99 @@
+"""Search again along a found route, for a way with no loops and fewer steps and changes.
+
+A detour cannot just be cut out: enemies move with time, so all that follows must be found anew.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from montezuma_backward.search.crew import Crew
+from montezuma_backward.search.dice import Dice
+from montezuma_backward.search.trace import Moment
+from montezuma_backward.search.ways import Way
+
+_ERRAND_STEPS, _MAX_ERRAND_STEPS = 14, 200
+_WAYPOINTS_PER_ROUND = 3
+_MAX_STUCK_ROUNDS = 120
+_NOOP = b"\0"
+
+
+class Route:
+    """The cells that a way passes, with its loops left out.
+
+    Scores count from the start of their stage, so that a bonus round may pay differently.
+    """
+
+    def __init__(self, moments: Sequence[Moment]) -> None:
+        passes: dict[tuple[bytes, float], list[int]] = {}
+        stage_scores: dict[int, float] = {}
+        keys = {}
+        for step, (cell, score, _, is_kept) in enumerate(moments):
+            if is_kept:
+                keys[step] = (cell, score - stage_scores.setdefault(cell[0], score))
+                passes.setdefault(keys[step], []).append(step)
+        self.passes: list[list[int]] = []  # for each waypoint, the steps at which the way is there
+        self._by_cell: dict[tuple[bytes, float], int] = {}
+        self._by_score: dict[tuple[int, float], int] = {}
+        for step, (cell, gain) in keys.items():
+            if not self.passes or step > self.passes[-1][-1]:
+                self._by_cell[cell, gain] = len(self.passes)
+                self._by_score.setdefault((cell[0], gain), len(self.passes))
+                self.passes.append(passes[cell, gain])
+
+    def waypoint(self, cell: bytes, gain: float, just_gained: bool) -> int | None:
+        """A reward that the route also collects counts wherever it is collected."""
+        by_score = self._by_score.get((cell[0], gain)) if just_gained else None
+        return self._by_cell.get((cell, gain), by_score)
+
+
+class Arrival(NamedTuple):
+    way: Way
+    stage_score: float  # the score with which its stage began
+
+
+def shortened(
+    start: Way,
+    actions: bytes,
+    moments: Sequence[Moment],
+    crew: Crew,
+    dice: Dice,
+    give_up: Callable[[float], bool],
+) -> Way | None:
+    """Sweep along the route, keeping the best arrival at each waypoint. None if that fails.
+
+    `give_up` is asked each round, with the share of the route that is done.
+    """
+    route, random = Route(moments), dice.random
+    arrivals = {0: Arrival(start, start.score)}
+    front, stuck = 0, 0
+
+    def attempt(waypoint: int, steps: int) -> bytes:
+        """Random play, or the original's from here: at once, after a wait or after a feint."""
+        free = dice.actions(steps, arrivals[waypoint].way.trail.actions)
+        lead = int(random.integers(1, steps // 2))
+        original = actions[random.choice(route.passes[waypoint]) :][:steps]
+        choices = (free, free, free, original, _NOOP * lead + original, free[:lead] + original)
+        return (choices[random.integers(len(choices))] + free)[:steps]
+
+    while front < len(route.passes) - 1:
+        if stuck > _MAX_STUCK_ROUNDS or give_up(front / len(route.passes)):
+            return None
+        # The longer it is stuck, the further back the mistake may lie and the longer the wait.
+        behind = sorted(at for at in arrivals if at <= front and arrivals[at].way.state)
+        chosen = random.choice(behind[-_WAYPOINTS_PER_ROUND - 1 - stuck // 2 :], crew.round_size)
+        steps = min(_ERRAND_STEPS + 3 * stuck, _MAX_ERRAND_STEPS)
+        plans = [(arrivals[at], attempt(at, steps)) for at in chosen.tolist()]
+        reports = crew.run([origin.way.errand(plan) for origin, plan in plans])
+        for ((last, stage_score), plan), report in zip(plans, reports, strict=True):
+            for way in last.onward(plan, report):
+                if way.stage != last.stage:
+                    stage_score = way.score
+                at = route.waypoint(
+                    way.cell, way.score - stage_score, way.useful_steps == way.steps
+                )
+                if at is not None and (at not in arrivals or way.merit > arrivals[at].way.merit):
+                    arrivals[at] = Arrival(way, stage_score)
+                last = way
+        ahead = sorted(at for at in arrivals if at > front)[:_WAYPOINTS_PER_ROUND]
+        front, stuck = (ahead[-1], 0) if ahead else (front, stuck + 1)
+    return arrivals[front].way

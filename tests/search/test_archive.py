@@ -1,0 +1,130 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from montezuma_backward.errors import UserError
+from montezuma_backward.search import store
+from montezuma_backward.search.archive import Archive
+from montezuma_backward.search.picks import best_ways
+from montezuma_backward.search.scout import Find, Report
+from montezuma_backward.search.selection import chances
+from montezuma_backward.search.ways import Safety, Trail, Way
+
+
+def new_archive(max_bytes=10**9):
+    return Archive(Way(b"\0\0\0", b"start", Trail(None, b""), 0.0), 2, 0.3, max_bytes)
+
+
+def visit(archive, start, actions, cell, reward=0.0, in_danger=False, state=b"state"):
+    report = Report([Find(cell, len(actions), reward, state, in_danger)], len(actions), False)
+    (way,) = found = start.onward(actions, report)
+    archive.add(start, found)
+    return way
+
+
+def test_the_better_way_is_safer_then_richer_then_simpler():
+    archive, cell = new_archive(), b"\0\0\1"
+    start = archive.ways[0]
+    for actions, reward, in_danger, is_better in [
+        (b"\1\2\1\2", 5, True, True),
+        (b"\1\2\1\2", 0, False, True),
+        (b"\1", 9, True, False),
+        (b"\1" * 6, 0, False, True),
+        (b"\1" * 7, 0, False, False),
+        (b"\1" * 50, 1, False, True),
+    ]:
+        way = visit(archive, start, actions, cell, reward, in_danger)
+        assert (archive.ways[1] is way) == is_better
+    assert archive.best.score == 9
+
+
+def test_a_way_is_doubted_after_a_quick_loss_unless_play_from_it_has_survived():
+    way = Way(b"\0", b"", Trail(None, b""), 0.0, safety=Safety.UNTESTED)
+    seen = []
+    for in_danger in (True, False, True):
+        way.onward(b"\0", Report([], 0, in_danger))
+        seen.append(way.safety)
+    assert seen == [Safety.DOUBTFUL, Safety.SAFE, Safety.SAFE]
+
+
+def test_the_end_of_the_game_can_be_the_best_but_is_never_returned_to():
+    archive = new_archive()
+    won = visit(archive, archive.ways[0], b"\1", b"\0\0\1", 1, state=b"")
+    assert (archive.best, len(archive.ways)) == (won, 1)
+
+
+COLUMNS = st.lists(st.tuples(*[st.integers(0, 10**6)] * 3), min_size=1, max_size=30)
+
+
+@given(COLUMNS, st.floats(0, 0.9))
+def test_scores_never_take_more_than_their_share_from_any_cell(rows, share):
+    scores, areas, visits = np.array(rows).T
+    stages, areas = np.zeros_like(scores), areas % 3
+    with_scores = chances(stages, scores, areas, visits, visits, share)
+    without = chances(stages, 0 * scores, areas, visits, visits, 0)
+    assert with_scores.sum() == pytest.approx(1)
+    assert (with_scores >= (1 - share) * without * (1 - 1e-9)).all()
+    assert (without > 0).all()
+
+
+def test_a_new_area_and_a_later_stage_come_first():
+    zeros, visits = np.zeros(100, int), np.full(100, 20)
+    last = np.arange(100) == 99
+    assert chances(zeros, zeros, last * 1, visits, visits, 0)[99] > 0.5
+    assert chances(last * 1, zeros, last * 1, visits, visits, 0.3)[99] > 0.99
+
+
+def grown(archive, count, random, state_bytes=5):
+    for start in archive.choose(count, random):
+        actions = random.bytes(random.integers(1, 50))
+        cell = b"\0" + random.bytes(2)
+        visit(archive, start, actions, cell, random.integers(2), False, random.bytes(state_bytes))
+    archive.keep_to_limit()
+
+
+def test_the_archive_really_stays_within_its_memory():
+    archive, random = new_archive(10**6), np.random.default_rng(0)
+    grown(archive, 1, random)
+    tracemalloc.start()
+    sizes = []
+    for _ in range(100):
+        grown(archive, 32, random, 400)
+        sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert 0.4e6 < max(sizes) <= 1e6
+    assert archive.best.score >= max(way.score for way in archive.ways) > 10
+
+
+@given(st.integers(0, 10**6), st.integers(0, 6))
+def test_a_saved_search_comes_back_whole(tmp_path_factory, seed, rounds):
+    def contents(archive):
+        return [
+            (w.cell, w.state, w.trail.all_actions(), w.achievement, w.safety, w.useful_steps)
+            for w in (archive.best, *archive.ways, *archive.choose(9, np.random.default_rng(0)))
+        ]
+
+    path, record = tmp_path_factory.mktemp("search") / "a", store.Record({"seed": seed}, 5, 1.5)
+    archive, loaded, random = new_archive(), new_archive(), np.random.default_rng(seed)
+    for _ in range(rounds):
+        grown(archive, 5, random)
+    store.save(path, record, archive)
+    assert store.load(path, loaded, {"seed": seed}) == record
+    assert contents(loaded) == contents(archive)
+    with pytest.raises(UserError, match="another seed"):
+        store.load(path, loaded, {"seed": -1})
+    path.write_bytes(path.read_bytes()[: seed % path.stat().st_size])
+    with pytest.raises(UserError, match="damaged"):
+        store.load(path, loaded, {"seed": seed})
+
+
+def test_further_demos_are_the_best_that_differ_before_their_last_reward():
+    archive = new_archive()
+    trunk = visit(archive, archive.ways[0], b"\1" * 40, b"\0\0\1", 1)
+    best = visit(archive, trunk, b"\2" * 10, b"\0\0\2", 5)
+    visit(archive, best, b"\3" * 50, b"\0\0\3")  # differs only in an idle tail
+    visit(archive, trunk, b"\3", b"\0\0\4", 4)  # hardly differs
+    other = visit(archive, trunk, b"\4" * 20, b"\0\0\5", 2)
+    assert best_ways(archive, 5) == [best, other]
