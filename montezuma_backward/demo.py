@@ -82,7 +82,7 @@ def verify(options: argparse.Namespace) -> None:
     show_warnings(demo)
 
 
-def _new_file(path: Path, options: argparse.Namespace) -> Path:
+def _new_file(path: Path | str, options: argparse.Namespace) -> Path:
     path = user_path(path)
     if path.exists() and not options.force:
         raise UserError(f"{path} exists. Give another --out, or --force to replace it.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.stream import VideoStream
 from PIL import Image
 
@@ -26,8 +27,8 @@ def _with_palette(picture: np.ndarray) -> av.VideoFrame:
 
 
 class Film:
-    def __init__(self, stream: VideoStream) -> None:
-        self._stream = stream
+    def __init__(self, container: OutputContainer, stream: VideoStream) -> None:
+        self._container, self._stream = container, stream
         self._begun = False
 
     def add(self, picture: np.ndarray) -> None:
@@ -40,7 +41,7 @@ class Film:
             frame = _with_palette(picture)
         else:
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
-        stream.container.mux(stream.encode(frame))  # type: ignore[union-attr]
+        self._container.mux(stream.encode(frame))
 
 
 @contextmanager
@@ -53,5 +54,5 @@ def filming(path: Path, fps: int) -> Iterator[Film]:
         else:
             stream = container.add_stream("h264", fps, {"preset": "veryfast"})
         stream.thread_count = 1
-        yield Film(stream)
+        yield Film(container, stream)
         container.mux(stream.encode())

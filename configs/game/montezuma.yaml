@@ -8,7 +8,7 @@ search:
     - {name: room, address: 3, role: area}
     - {name: x, address: 42, step: 8}
     - {name: "y", address: 43, step: 8}
-    - {name: keys, address: 65, mask: 0x1E, role: area}
+    - {name: keys, address: 65, mask: 0x1E, role: area, treasured: true}
     # A key spent on the wrong door scores, so without this it would replace the key that was kept.
     - {name: keys found and spent, address: 65, mask: 0x1E, role: area, count_changes: true}
   # Moments in mid-air would be most of the cells, and would replace those on ropes and ladders.
@@ -16,5 +16,6 @@ search:
     - {name: not jumping, address: 86, equals: 255}
     - {name: not falling, address: 88, equals: 0}
   rollout_frames: 128
+  wait_frames: 128  # the period of the gates
   score_share: 0.2
   actions: [NOOP, UP, DOWN, LEFT, RIGHT, FIRE, LEFTFIRE, RIGHTFIRE]

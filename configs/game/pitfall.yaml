@@ -7,11 +7,14 @@ search:
   cells: ram
   fields:
     - {name: screen, address: 1, role: area}
-    - {name: underground, address: 105, step: 64, role: area}
     - {name: x, address: 97, step: 8}
     - {name: "y", address: 105, step: 8}
   only_when:
     - {name: not in the air, address: 103, equals: 0}
+    # The tunnels hold no treasure, and would more than double the search.
+    - {name: above ground, address: 105, mask: 0xC0, equals: 0}
   actions: [NOOP, UP, DOWN, LEFT, RIGHT, FIRE, LEFTFIRE, RIGHTFIRE]
+  rollout_frames: 128
+  wait_frames: 128
   avoid_penalties: true
   danger_frames: 80

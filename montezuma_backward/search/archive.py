@@ -5,11 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from montezuma_backward.search.selection import chances
-from montezuma_backward.search.ways import Trail, Way
+from montezuma_backward.search.cells import Cells
+from montezuma_backward.search.selection import chances, impatience
+from montezuma_backward.search.ways import Safety, Trail, Way
 
 # What Python spends around the bytes themselves, rounded up.
 _CELL_BYTES, _TRAIL_BYTES = 650, 100
+_RETURN_VISITS = 0.125  # what a return to a cell counts for
 
 
 def _way_bytes(way: Way) -> int:
@@ -31,27 +33,29 @@ def trails_of(ways: Iterable[Way]) -> dict[Trail, int]:
 
 
 class Archive:
-    def __init__(self, start: Way, area_bytes: int, score_share: float, max_bytes: int) -> None:
+    def __init__(self, start: Way, cells: Cells, score_share: float, max_bytes: int) -> None:
         self.best = start
-        self._area_bytes, self._score_share, self._max_bytes = area_bytes, score_share, max_bytes
+        self._cells, self._score_share, self._max_bytes = cells, score_share, max_bytes
         self.refill([start], [0], [0])
 
-    def refill(self, ways: Iterable[Way], visits: Iterable[int], recent: Iterable[int]) -> None:
+    def refill(self, ways: Iterable[Way], visits: Iterable[float], recent: Iterable[float]) -> None:
         """Hold these ways, with their counts, and no others."""
         self.ways: list[Way] = []
         self._rows: dict[bytes, int] = {}
         self._area_numbers: dict[bytes, int] = {}
         self._stages, self._areas, self._scores = array("q"), array("q"), array("d")
+        self._treasures = array("q")
         for way in ways:
             self._append(way)
-        self.visits, self.recent_visits = array("q", visits), array("q", recent)
+        self.visits, self.recent_visits = array("d", visits), array("d", recent)
         self.bytes = self._census()
 
     def _append(self, way: Way) -> None:
         self._rows[way.cell] = len(self.ways)
         self.ways.append(way)
-        area = way.cell[: self._area_bytes]
+        area = way.cell[: self._cells.area_bytes]
         self._areas.append(self._area_numbers.setdefault(area, len(self._area_numbers)))
+        self._treasures.append(self._cells.treasures(way.cell))
         self._stages.append(way.stage)
         self._scores.append(way.score)
 
@@ -67,9 +71,12 @@ class Archive:
                 self.best = way
             if way.state:
                 self._offer(way)
-        for cell in {way.cell for way in (start, *found) if way.state}:
-            self.visits[self._rows[cell]] += 1
-            self.recent_visits[self._rows[cell]] += 1
+        # The frontier is where other rollouts seldom arrive alive, however often it is tried.
+        arrivals = {way.cell: 1.0 for way in found if way.safety > Safety.DOUBTFUL}
+        for cell, count in (arrivals | {start.cell: _RETURN_VISITS}).items():
+            if (row := self._rows.get(cell)) is not None:
+                self.visits[row] += count
+                self.recent_visits[row] += count
 
     def _offer(self, way: Way) -> None:
         row = self._rows.get(way.cell)
@@ -89,6 +96,7 @@ class Archive:
     def _chances(self) -> np.ndarray:
         columns = (self._stages, self._scores, self._areas, self.visits, self.recent_visits)
         stages, scores, areas, visits, recent = map(np.array, columns)
+        visits *= impatience(stages, np.array(self._treasures))
         return chances(stages, scores, areas, visits, recent, self._score_share)
 
     def choose(self, count: int, random: np.random.Generator) -> list[Way]:

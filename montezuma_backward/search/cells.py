@@ -21,6 +21,9 @@ class Cells(Protocol):
     def read(self, emulator: Emulator) -> bytes:
         """The cell after the frames played since the last call."""
 
+    def treasures(self, cell: bytes) -> int:
+        """How many things worth keeping the player has."""
+
 
 class ScreenCells:
     def __init__(self, config: SearchConfig) -> None:
@@ -37,6 +40,9 @@ class ScreenCells:
         )
         return b"\0" + (small // self._shade).tobytes()
 
+    def treasures(self, cell: bytes) -> int:
+        return 0
+
 
 class RamCells:
     def __init__(self, config: SearchConfig) -> None:
@@ -46,6 +52,8 @@ class RamCells:
         if not config.stage_name:
             self._parts.insert(0, (0, 0, 1))  # always 0
             self._counted.insert(0, False)
+        first = len(self._parts) - len(fields)
+        self._treasured = [at for at, field in enumerate(fields, first) if field.treasured]
         self.area_bytes = 1 + sum(field.role == "area" for field in fields)
 
     def _values(self, emulator: Emulator) -> list[int]:
@@ -65,10 +73,13 @@ class RamCells:
         self._before = values
         return self._cell
 
+    def treasures(self, cell: bytes) -> int:
+        return sum(cell[at].bit_count() for at in self._treasured)
+
 
 def is_worth_keeping(emulator: Emulator, config: SearchConfig) -> bool:
     ram = emulator.ram().tobytes()
-    return all(ram[test.address] == test.equals for test in config.only_when)
+    return all(ram[test.address] & test.mask == test.equals for test in config.only_when)
 
 
 def make_cells(config: SearchConfig) -> Cells:

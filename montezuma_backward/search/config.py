@@ -19,11 +19,13 @@ class RamField(Section):
     step: int = Field(1, ge=1, le=255)
     role: Literal["stage", "area", "place"] = "place"
     count_changes: bool = False
+    treasured: bool = False  # each set bit is a thing worth keeping
 
 
 class RamTest(Section):
     name: str
     address: int = Field(ge=0, lt=RAM_BYTES)
+    mask: int = Field(255, ge=1, le=255)
     equals: int = Field(ge=0, le=255)
 
 
@@ -31,9 +33,9 @@ class SearchConfig(Section):
     cells: Literal["screen", "ram"] = "screen"
     """What tells cells apart: the downscaled `screen`, or the `ram` in `search.fields`."""
     fields: tuple[RamField, ...] = Field((), max_length=RAM_BYTES)
-    """Each has a name, an address and, if needed, a mask, step, role and count_changes."""
+    """Each has a name, an address and, if needed, mask, step, role, count_changes, treasured."""
     only_when: tuple[RamTest, ...] = ()
-    """Keep a moment without reward only if these hold. Each has a name, an address and equals."""
+    """Keep a moment without reward only if these hold. Each has name, address, mask and equals."""
     screen_width: int = Field(8, ge=1, le=160)
     """Columns of a screen cell."""
     screen_height: int = Field(11, ge=1, le=210)
@@ -46,6 +48,8 @@ class SearchConfig(Section):
     """Frames of random play after each return to a cell."""
     hold_frames: int = Field(24, ge=4, le=10_000)
     """Frames for which a random action is held, on average."""
+    wait_frames: int = Field(0, ge=0, le=10_000)
+    """A third of rollouts begin by waiting for up to this long, for games with timed hazards."""
     keep_lives: bool = True
     """Never go on after a lost life. If false, lives are lost only for points or new cells."""
     avoid_penalties: bool = False

@@ -7,6 +7,9 @@ from montezuma_backward.errors import UserError
 from montezuma_backward.search.config import SearchConfig
 from montezuma_backward.search.console import STEP_FRAMES
 
+NOOP = b"\0"
+_WAIT_SHARE = 1 / 3
+
 
 class Dice:
     def __init__(self, emulator: Emulator, config: SearchConfig, seed: int) -> None:
@@ -19,11 +22,19 @@ class Dice:
             )
         self._actions = np.array([names.index(name) for name in wanted], np.uint8)
         self._change_chance = STEP_FRAMES / config.hold_frames
+        self._wait_steps = config.wait_frames // STEP_FRAMES
         self.random = np.random.default_rng(seed)
 
     def actions(self, steps: int, before: bytes) -> bytes:
         """Actions that are each held for a while, going on from the last of `before`."""
+        change_chance = self._change_chance * 2 ** self.random.uniform(-1.5, 1.5)
         picks = self.random.choice(self._actions, steps + 1)
         if before and self.random.random() < 0.5:
             picks[0] = before[-1]
-        return bytes(picks[np.cumsum(self.random.random(steps) < self._change_chance)])
+        return bytes(picks[np.cumsum(self.random.random(steps) < change_chance)])
+
+    def rollout(self, steps: int, before: bytes) -> bytes:
+        """As `actions`, at times after a wait: the archive keeps the earliest arrival at a gate."""
+        waits = self.random.random() < _WAIT_SHARE
+        wait = int(self.random.integers(self._wait_steps + 1)) if waits else 0
+        return (NOOP * wait + self.actions(steps, before))[:steps]

@@ -65,8 +65,8 @@ class Search:
         out = Path(config.out or f"{config.game}.demo")
         resources.callback(claim_output(out).release)
         self._outputs = Outputs(out, config.demos)
-        area_bytes, max_bytes = make_cells(config.search).area_bytes, config.memory_mb * 10**6
-        self._archive = Archive(start.way, area_bytes, config.search.score_share, max_bytes)
+        cells, max_bytes = make_cells(config.search), config.memory_mb * 10**6
+        self._archive = Archive(start.way, cells, config.search.score_share, max_bytes)
         settings = config.search.model_dump(mode="json")
         identity = {
             "game": config.game,
@@ -107,7 +107,7 @@ class Search:
         began, saved_at = time.monotonic() - record.seconds, record.seconds
         while (ending := self._ending(stop)) is None:
             starts = archive.choose(crew.round_size, self._dice.random)
-            plans = [(way, self._dice.actions(_LAPS * steps, way.trail.actions)) for way in starts]
+            plans = [(way, self._dice.rollout(_LAPS * steps, way.trail.actions)) for way in starts]
             reports = crew.run([way.errand(plan, steps) for way, plan in plans])
             for (way, plan), report in zip(plans, reports, strict=True):
                 archive.add(way, way.onward(plan, report))

@@ -3,18 +3,24 @@
 import numpy as np
 
 # An earlier stage gets attention again only when the newest seems to lead nowhere.
-_EARLIER_STAGE_WEIGHT = 1e-9
+_EARLIER_STAGE_WEIGHT = 1e-12
 _LOWER_SCORE_WEIGHT = 0.2
+_POORER_VISITS = 4.0
 
 
 def _rarity(visits: np.ndarray) -> np.ndarray:
     """Steep, so that a few new cells outweigh thousands of known ones."""
-    return 1 / (1.0 + visits) ** 2
+    return 1 / (1.0 + visits) ** 3
 
 
 def _steps_below_top(values: np.ndarray) -> np.ndarray:
     distinct, ranks = np.unique(values, return_inverse=True)
     return np.minimum(len(distinct) - 1 - ranks, 20)
+
+
+def impatience(stages: np.ndarray, treasures: np.ndarray) -> np.ndarray:
+    """What a visit counts for: more for each treasure that a cell has fewer than the richest."""
+    return _POORER_VISITS ** np.maximum(treasures[stages == stages.max()].max() - treasures, 0)
 
 
 def chances(

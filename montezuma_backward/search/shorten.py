@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from montezuma_backward.search.crew import Crew
-from montezuma_backward.search.dice import Dice
+from montezuma_backward.search.dice import NOOP, Dice
 from montezuma_backward.search.trace import Moment
 from montezuma_backward.search.ways import Way
 
 _ERRAND_STEPS, _MAX_ERRAND_STEPS = 14, 200
 _WAYPOINTS_PER_ROUND = 3
 _MAX_STUCK_ROUNDS = 120
-_NOOP = b"\0"
 
 
 class Route:
@@ -72,7 +71,7 @@ def shortened(
         free = dice.actions(steps, arrivals[waypoint].way.trail.actions)
         lead = int(random.integers(1, steps // 2))
         original = actions[random.choice(route.passes[waypoint]) :][:steps]
-        choices = (free, free, free, original, _NOOP * lead + original, free[:lead] + original)
+        choices = (free, free, free, original, NOOP * lead + original, free[:lead] + original)
         return (choices[random.integers(len(choices))] + free)[:steps]
 
     while front < len(route.passes) - 1:

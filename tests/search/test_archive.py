@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from montezuma_backward.errors import UserError
 from montezuma_backward.search import store
 from montezuma_backward.search.archive import Archive
+from montezuma_backward.search.cells import RamCells
+from montezuma_backward.search.config import SearchConfig
 from montezuma_backward.search.picks import best_ways
 from montezuma_backward.search.scout import Find, Report
 from montezuma_backward.search.selection import chances
@@ -15,7 +17,9 @@ from montezuma_backward.search.ways import Safety, Trail, Way
 
 
 def new_archive(max_bytes=10**9):
-    return Archive(Way(b"\0\0\0", b"start", Trail(None, b""), 0.0), 2, 0.3, max_bytes)
+    fields = [{"name": "bag", "address": 0, "role": "area", "treasured": True}]
+    cells = RamCells(SearchConfig(cells="ram", fields=[*fields, {"name": "x", "address": 1}]))
+    return Archive(Way(b"\0\0\0", b"start", Trail(None, b""), 0.0), cells, 0.3, max_bytes)
 
 
 def visit(archive, start, actions, cell, reward=0.0, in_danger=False, state=b"state"):
@@ -75,6 +79,14 @@ def test_a_new_area_and_a_later_stage_come_first():
     last = np.arange(100) == 99
     assert chances(zeros, zeros, last * 1, visits, visits, 0)[99] > 0.5
     assert chances(last * 1, zeros, last * 1, visits, visits, 0.3)[99] > 0.99
+
+
+def test_a_cell_that_kept_its_treasure_is_tried_more_than_one_that_sold_it():
+    archive, random = new_archive(), np.random.default_rng(0)
+    kept = visit(archive, archive.ways[0], b"\1", b"\0\3\0")
+    sold = visit(archive, kept, b"\1", b"\0\1\0", reward=300)
+    chosen = archive.choose(1000, random)
+    assert chosen.count(kept) > 1.3 * chosen.count(sold) > 0
 
 
 def grown(archive, count, random, state_bytes=5):
