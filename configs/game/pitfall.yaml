@@ -7,7 +7,7 @@ search:
   cells: ram
   fields:
     - {name: screen, address: 1, role: area}
-    - {name: x, address: 97, step: 8}
+    - {name: x, address: 97, step: 6}
     - {name: "y", address: 105, step: 8}
   only_when:
     - {name: not in the air, address: 103, equals: 0}

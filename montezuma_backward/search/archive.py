@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from montezuma_backward.search.cells import Cells
-from montezuma_backward.search.selection import chances, impatience
+from montezuma_backward.search.selection import chances, visit_worth
 from montezuma_backward.search.ways import Safety, Trail, Way
 
 # What Python spends around the bytes themselves, rounded up.
@@ -84,7 +84,7 @@ class Archive:
             self._append(way)
             self.visits.append(0)
             self.recent_visits.append(0)
-        elif way.merit > self.ways[row].merit:
+        elif self.ways[row].yields_to(way):
             if way.merit[:2] > self.ways[row].merit[:2]:
                 self.recent_visits[row] = 0
             self.bytes -= _way_bytes(self.ways[row])
@@ -96,8 +96,9 @@ class Archive:
     def _chances(self) -> np.ndarray:
         columns = (self._stages, self._scores, self._areas, self.visits, self.recent_visits)
         stages, scores, areas, visits, recent = map(np.array, columns)
-        visits *= impatience(stages, np.array(self._treasures))
-        return chances(stages, scores, areas, visits, recent, self._score_share)
+        untested = np.array([way.safety is Safety.UNTESTED for way in self.ways])
+        worth = visit_worth(stages, np.array(self._treasures), untested)
+        return chances(stages, scores, areas, visits * worth, recent * worth, self._score_share)
 
     def choose(self, count: int, random: np.random.Generator) -> list[Way]:
         return [self.ways[row] for row in random.choice(len(self.ways), count, p=self._chances())]

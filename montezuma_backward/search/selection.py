@@ -5,7 +5,7 @@ import numpy as np
 # An earlier stage gets attention again only when the newest seems to lead nowhere.
 _EARLIER_STAGE_WEIGHT = 1e-12
 _LOWER_SCORE_WEIGHT = 0.2
-_POORER_VISITS = 4.0
+_POORER_WORTH, _UNTESTED_WORTH = 3.0, 1 / 16
 
 
 def _rarity(visits: np.ndarray) -> np.ndarray:
@@ -18,9 +18,12 @@ def _steps_below_top(values: np.ndarray) -> np.ndarray:
     return np.minimum(len(distinct) - 1 - ranks, 20)
 
 
-def impatience(stages: np.ndarray, treasures: np.ndarray) -> np.ndarray:
-    """What a visit counts for: more for each treasure that a cell has fewer than the richest."""
-    return _POORER_VISITS ** np.maximum(treasures[stages == stages.max()].max() - treasures, 0)
+def visit_worth(stages: np.ndarray, treasures: np.ndarray, untested: np.ndarray) -> np.ndarray:
+    """What a visit to each cell counts for: more for each treasure fewer than the richest has,
+    but little until the way to it has been tried. Many rollouts may end just short of a door.
+    """
+    fewer = np.maximum(treasures[stages == stages.max()].max() - treasures, 0)
+    return np.where(untested, _UNTESTED_WORTH, 1) * _POORER_WORTH**fewer
 
 
 def chances(

@@ -51,7 +51,9 @@ def save(path: Path, record: Record, archive: Archive) -> None:
         **_joined("cells", (way.cell for way in ways)),
         **_joined("states", (way.state for way in ways)),
         "scores": [way.score for way in ways],
-        "ways": [(trails[w.trail], w.cost, w.safety, w.steps, w.useful_steps) for w in ways],
+        "ways": [
+            (trails[w.trail], w.cost, w.safety, w.steps, w.useful_steps, w.returns) for w in ways
+        ],
         "visits": [archive.visits, archive.recent_visits],
     }
     with atomic_write(path) as file:
@@ -93,6 +95,6 @@ def _ways(file: Any) -> list[Way]:
         trails.append(Trail(trails[earlier] if earlier >= 0 else None, actions))
     columns = _split(file, "cells"), _split(file, "states"), file["scores"], file["ways"].tolist()
     return [
-        Way(cell, state, trails[trail], float(score), cost, Safety(safety), *steps)
-        for cell, state, score, (trail, cost, safety, *steps) in zip(*columns, strict=True)
+        Way(cell, state, trails[trail], float(score), cost, Safety(safety), *counts)
+        for cell, state, score, (trail, cost, safety, *counts) in zip(*columns, strict=True)
     ]

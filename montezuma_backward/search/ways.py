@@ -10,6 +10,7 @@ from montezuma_backward.search.scout import Errand, Report
 # A change of action is a moment at which an agent can go wrong: worth this many steps.
 CHANGE_COST = 2
 LOST_LIFE_COST = 100_000
+_WORN_RETURNS = 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,6 +47,7 @@ class Way:
     safety: Safety = Safety.SAFE
     steps: int = 0
     useful_steps: int = 0  # up to its last gain in score or stage
+    returns: int = 0
 
     @property
     def stage(self) -> int:
@@ -53,7 +55,7 @@ class Way:
 
     @property
     def merit(self) -> tuple[bool, float, int]:
-        """Of two ways to one cell, the archive keeps that with more."""
+        """Of two ways to one cell, that with more is the better."""
         return self.safety > Safety.DOUBTFUL, self.score, -self.cost
 
     @property
@@ -61,11 +63,18 @@ class Way:
         """Of two ways to anywhere, that with more makes the better demo."""
         return self.stage, self.score, self.safety > Safety.DOUBTFUL, -self.cost
 
+    def yields_to(self, other: "Way") -> bool:
+        """A way that was tried often may arrive at a bad time, so then a longer one will do."""
+        if self.returns >= _WORN_RETURNS:
+            return other.merit[:2] >= self.merit[:2]
+        return other.merit > self.merit
+
     def errand(self, actions: bytes, min_steps: int | None = None) -> Errand:
         return Errand(self.state, self.cell, actions, min_steps or len(actions))
 
     def onward(self, actions: bytes, report: Report) -> list["Way"]:
         """The ways that an errand from here found. Also notes what it showed of this one."""
+        self.returns += 1
         if not report.start_in_danger:
             self.safety = Safety.SAFE
         elif self.safety == Safety.UNTESTED:
