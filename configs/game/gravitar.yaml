@@ -1,5 +1,6 @@
 # @package _global_
 game: gravitar
+default_demo: gravitar.demo
 search:
   # The ship is small, so the screen must be finer than usual to show where it is.
   screen_width: 10

@@ -11,6 +11,7 @@ search:
     - {name: keys, address: 65, mask: 0x1E, role: area, treasured: true}
     # A key spent on the wrong door scores, so without this it would replace the key that was kept.
     - {name: keys found and spent, address: 65, mask: 0x1E, role: area, count_changes: true}
+    - {name: phase of gates and floors, address: 0, mask: 0x7F, step: 32, role: time}
   # Moments in mid-air would be most of the cells, and would replace those on ropes and ladders.
   only_when:
     - {name: not jumping, address: 86, equals: 255}

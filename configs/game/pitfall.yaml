@@ -1,5 +1,6 @@
 # @package _global_
 game: pitfall
+default_demo: pitfall.demo
 curriculum:
   # Logs and holes cost points. A treasure is worth 2,000 or more, so missing one still fails.
   allowed_deficit: 1000
@@ -7,14 +8,18 @@ search:
   cells: ram
   fields:
     - {name: screen, address: 1, role: area}
-    - {name: x, address: 97, step: 6}
+    - {name: x, address: 97, step: 8}
     - {name: "y", address: 105, step: 8}
+    # Pits and jaws open every 256 frames, and the earliest arrival is often the wrong one.
+    - {name: phase, address: 83, step: 64, role: time}
+  timed: true
   only_when:
     - {name: not in the air, address: 103, equals: 0}
     # The tunnels hold no treasure, and would more than double the search.
     - {name: above ground, address: 105, mask: 0xC0, equals: 0}
   actions: [NOOP, UP, DOWN, LEFT, RIGHT, FIRE, LEFTFIRE, RIGHTFIRE]
   rollout_frames: 128
-  wait_frames: 128
+  wait_frames: 64
+  hold_frames: 32
   avoid_penalties: true
   danger_frames: 80

@@ -1,5 +1,6 @@
 # @package _global_
 game: pong
+default_demo: pong.demo
 search:
   cells: ram
   fields:

@@ -1,5 +1,6 @@
 # @package _global_
 game: private_eye
+default_demo: private_eye.demo
 curriculum:
   # Small penalties come often, and must not end an episode that is on the demo's route.
   allowed_deficit: 90

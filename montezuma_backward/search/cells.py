@@ -7,7 +7,7 @@ import cv2
 from montezuma_backward.emulator import Emulator
 from montezuma_backward.search.config import SearchConfig
 
-_ROLES = ("stage", "area", "place")
+_ROLES = ("stage", "area", "place", "time")
 
 
 class Cells(Protocol):
@@ -46,7 +46,7 @@ class ScreenCells:
 
 class RamCells:
     def __init__(self, config: SearchConfig) -> None:
-        fields = sorted(config.fields, key=lambda field: _ROLES.index(field.role))
+        fields = sorted(config.used_fields, key=lambda field: _ROLES.index(field.role))
         self._parts = [(field.address, field.mask, field.step) for field in fields]
         self._counted = [field.count_changes for field in fields]
         if not config.stage_name:

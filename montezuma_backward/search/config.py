@@ -17,7 +17,7 @@ class RamField(Section):
     address: int = Field(ge=0, lt=RAM_BYTES)
     mask: int = Field(255, ge=1, le=255)
     step: int = Field(1, ge=1, le=255)
-    role: Literal["stage", "area", "place"] = "place"
+    role: Literal["stage", "area", "place", "time"] = "place"
     count_changes: bool = False
     treasured: bool = False  # each set bit is a thing worth keeping
 
@@ -34,6 +34,8 @@ class SearchConfig(Section):
     """What tells cells apart: the downscaled `screen`, or the `ram` in `search.fields`."""
     fields: tuple[RamField, ...] = Field((), max_length=RAM_BYTES)
     """Each has a name, an address and, if needed, mask, step, role, count_changes, treasured."""
+    timed: bool = False
+    """Also use the fields with the role `time`: more cells, but timed hazards are passed sooner."""
     only_when: tuple[RamTest, ...] = ()
     """Keep a moment without reward only if these hold. Each has name, address, mask and equals."""
     screen_width: int = Field(8, ge=1, le=160)
@@ -66,6 +68,15 @@ class SearchConfig(Section):
         if sum(field.role == "stage" for field in self.fields) > 1:
             raise ValueError("only one of search.fields can have the role stage")
         return self
+
+    @property
+    def used_fields(self) -> list[RamField]:
+        return [field for field in self.fields if self.timed or field.role != "time"]
+
+    @property
+    def time_bytes(self) -> int:
+        """How many of a RAM cell's last bytes tell the time."""
+        return sum(field.role == "time" for field in self.used_fields)
 
     @property
     def stage_name(self) -> str | None:

@@ -10,7 +10,7 @@ from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.console import STEP_FRAMES
 from montezuma_backward.search.crew import Crew
 from montezuma_backward.search.dice import Dice
-from montezuma_backward.search.shorten import shortened
+from montezuma_backward.search.shorten import Route, shortened
 from montezuma_backward.search.smooth import smoothed
 from montezuma_backward.search.start import Start
 from montezuma_backward.search.trace import Moment, trace
@@ -64,9 +64,8 @@ class Polisher:
             return self._stop.is_set() or self.frames > self._searched_frames
 
         actions = way.useful_actions()
-        new = shortened(
-            self._start.way, actions, self._trace(actions), self._crew, self._dice, give_up
-        )
+        route = Route(self._trace(actions), self._config.search.time_bytes)
+        new = shortened(self._start.way, actions, route, self._crew, self._dice, give_up)
         if new is None or new.cost >= way.cost:
             return way
         as_good = (new.stage, new.score) >= (way.stage, way.score)

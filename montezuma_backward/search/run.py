@@ -31,7 +31,10 @@ from montezuma_backward.signals import stop_requests
 Ending = Literal["goal", "budget", "signal"]
 
 _LAPS = 8  # the most that a pause in the game lengthens a rollout
-_CELL_KEYS = {"screen": ("screen_width", "screen_height", "screen_shades"), "ram": ("fields",)}
+_CELL_KEYS = {
+    "screen": ("screen_width", "screen_height", "screen_shades"),
+    "ram": ("fields", "timed"),
+}
 
 
 class Outcome(NamedTuple):

@@ -22,13 +22,14 @@ class Route:
     Scores count from the start of their stage, so that a bonus round may pay differently.
     """
 
-    def __init__(self, moments: Sequence[Moment]) -> None:
+    def __init__(self, moments: Sequence[Moment], time_bytes: int = 0) -> None:
+        self._timeless = slice(-time_bytes or None)
         passes: dict[tuple[bytes, float], list[int]] = {}
         stage_scores: dict[int, float] = {}
         keys = {}
         for step, (cell, score, _, is_kept) in enumerate(moments):
             if is_kept:
-                keys[step] = (cell, score - stage_scores.setdefault(cell[0], score))
+                keys[step] = (cell[self._timeless], score - stage_scores.setdefault(cell[0], score))
                 passes.setdefault(keys[step], []).append(step)
         self.passes: list[list[int]] = []  # for each waypoint, the steps at which the way is there
         self._by_cell: dict[tuple[bytes, float], int] = {}
@@ -42,7 +43,7 @@ class Route:
     def waypoint(self, cell: bytes, gain: float, just_gained: bool) -> int | None:
         """A reward that the route also collects counts wherever it is collected."""
         by_score = self._by_score.get((cell[0], gain)) if just_gained else None
-        return self._by_cell.get((cell, gain), by_score)
+        return self._by_cell.get((cell[self._timeless], gain), by_score)
 
 
 class Arrival(NamedTuple):
@@ -53,7 +54,7 @@ class Arrival(NamedTuple):
 def shortened(
     start: Way,
     actions: bytes,
-    moments: Sequence[Moment],
+    route: Route,
     crew: Crew,
     dice: Dice,
     give_up: Callable[[float], bool],
@@ -62,7 +63,7 @@ def shortened(
 
     `give_up` is asked each round, with the share of the route that is done.
     """
-    route, random = Route(moments), dice.random
+    random = dice.random
     arrivals = {0: Arrival(start, start.score)}
     front, stuck = 0, 0
 

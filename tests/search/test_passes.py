@@ -61,8 +61,8 @@ def test_shortening_removes_a_detour(config, start, first_room):
             break
     with Crew(config.game, config.search, 1, World()) as crew:
         dice = Dice(start.console, config.search, 0)
-        way = shortened(start.way, actions, moments, crew, dice, lambda _: False)
-        assert shortened(start.way, actions, moments, crew, dice, lambda _: True) is None
+        way = shortened(start.way, actions, Route(moments), crew, dice, lambda _: False)
+        assert shortened(start.way, actions, Route(moments), crew, dice, lambda _: True) is None
     assert traced(config, start, way.useful_actions())[-1].score == 100
     assert way.useful_steps < len(route) + 15 < len(actions) - 25
 
