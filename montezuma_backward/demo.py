@@ -123,7 +123,10 @@ def render(options: argparse.Namespace) -> None:
     if out.suffix.lower() not in (".mp4", ".gif", ".png"):
         raise UserError(f"--out must end in .mp4, .gif or .png, and {out.name} does not.")
     film = None if out.suffix.lower() == ".png" else _new_file(out, options)
-    sheet = _new_file(out.with_suffix(".png") if film else out, options)
+    sheet: Path | None = user_path(out.with_suffix(".png")) if film else _new_file(out, options)
+    if sheet and sheet.exists() and not options.force:
+        print(f"{sheet} exists, so no contact sheet is drawn. --force replaces it.")
+        sheet = None
     render_demo(Demo.load(options.file, options.game), film, sheet, options.speed)
     print("Wrote", " and ".join(str(path) for path in (film, sheet) if path))
 

@@ -111,6 +111,8 @@ class Emulator:
 
     def restore(self, state: bytes) -> None:
         """ALE checks nothing here, and the screen stays stale until the next frame."""
+        if state == self.power_on_state and not _restores_power_on(self.game):
+            self.ale.reset_game()
         self.ale.restoreState(ale_py.ALEState(state))
 
     def pack(self) -> bytes:
@@ -119,3 +121,15 @@ class Emulator:
 
     def unpack(self, state: bytes) -> None:
         self.restore(lz4.block.decompress(state, dict=self.power_on_state))
+
+
+@cache
+def _restores_power_on(game: str) -> bool:
+    """In Qbert and Tetris a restore alone does not bring power-on back. A reset costs 70 frames."""
+    emulator, states = Emulator(game), []
+    for _ in range(2):
+        for _ in range(8):
+            emulator.act(0)
+        states.append(emulator.save())
+        emulator.ale.restoreState(ale_py.ALEState(emulator.power_on_state))
+    return states[0] == states[1]

@@ -47,7 +47,8 @@ def farewell(outcome: Outcome, config: ExploreConfig) -> str:
         ]
     for path, demo in outcome.demos.items():
         lines += [f"Wrote {path}: {demo.score:,.10g} points in {demo.frames:,} frames."]
-    if 0 < len(outcome.demos) < config.demos:
+    lines += [f"Warning: {warning}" for warning in outcome.warnings]
+    if outcome.ending != "signal" and len(outcome.demos) < config.demos:
         lines += ["No other way differs enough from these."]
     for path in list(outcome.demos)[:1]:
         train = f"python -m montezuma_backward.train demo={shlex.quote(str(path))}"

@@ -23,7 +23,9 @@ def _captioned(screen: np.ndarray, frame: int, score: float) -> np.ndarray:
     return np.asarray(picture)
 
 
-def render_demo(demo: Demo, film_path: Path | None, sheet_path: Path, speed: int = 1) -> None:
+def render_demo(
+    demo: Demo, film_path: Path | None, sheet_path: Path | None, speed: int = 1
+) -> None:
     emulator = Emulator(demo.game)
     shot_frames = set(np.linspace(0, demo.frames, SHOTS + 1)[1:].round().astype(int).tolist())
     stride = speed * FRAMES_PER_SECOND // _FILM_FPS
@@ -39,5 +41,6 @@ def render_demo(demo: Demo, film_path: Path | None, sheet_path: Path, speed: int
                 shots[frame] = pooled
             if film and (frame % stride == 0 or frame == demo.frames):
                 film.add(_captioned(pooled, frame, demo.scores[frame]))
-    with atomic_write(sheet_path) as file:
-        contact_sheet(demo.game, shots, demo.scores, np.array(lives)).save(file, "png")
+    if sheet_path:
+        with atomic_write(sheet_path) as file:
+            contact_sheet(demo.game, shots, demo.scores, np.array(lives)).save(file, "png")

@@ -1,5 +1,6 @@
 """Keep a recording on disk as it grows."""
 
+import shutil
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +11,10 @@ from montezuma_backward.recording.tape import Tape
 class Autosave:
     """Writes from a thread, so that a slow disk does not stall the game."""
 
-    def __init__(self, tape: Tape, path: Path, origin: str, seconds: float) -> None:
+    def __init__(
+        self, tape: Tape, path: Path, origin: str, seconds: float, backup: Path | None = None
+    ) -> None:
+        self._backup = backup
         self._tape, self._path, self._origin, self._seconds = tape, path, origin, seconds
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -31,3 +35,7 @@ class Autosave:
         self._thread.shutdown()
         if self._tape.frames:
             self._tape.demo(self._origin).save(self._path)
+        elif self._backup:  # Rewound to nothing: undo the saves made on the way there.
+            shutil.copyfile(self._backup, self._path)
+        else:
+            self._path.unlink(missing_ok=True)

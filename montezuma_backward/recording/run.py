@@ -1,5 +1,6 @@
 """A recording from its config to its demo."""
 
+import itertools
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +20,14 @@ from montezuma_backward.recording.window import Window, open_display
 from montezuma_backward.signals import stop_requests
 
 
+def _back_up(path: Path) -> Path:
+    """A rewind would otherwise destroy the only copy."""
+    copies = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+    backup = shutil.copyfile(path, next(copy for copy in copies if not copy.exists()))
+    print(f"The demo as it was is kept in {backup}.", flush=True)
+    return backup
+
+
 def record(config: RecordConfig, out: Path) -> Demo:
     """Returns the demo as it was saved; one with no frames is not."""
     in_place = bool(config.from_demo and out.exists() and out.samefile(config.from_demo))
@@ -34,11 +43,10 @@ def record(config: RecordConfig, out: Path) -> Demo:
         controls = Controls(config.keys, config.gamepad)
         resources.callback(claim_output(out).release)
         tape = Tape(start)
-        if in_place:  # a rewind would otherwise destroy the only copy
-            shutil.copyfile(out, out.with_name(f"{out.name}.bak"))
+        backup = _back_up(out) if in_place else None
         origin = "played in the recorder"
         origin += f", on from a demo ({start.origin})" if start.origin not in ("", origin) else ""
-        autosave = Autosave(tape, out, origin, config.save_seconds)
+        autosave = Autosave(tape, out, origin, config.save_seconds, backup)
         resources.callback(autosave.finish)
         stop = resources.enter_context(stop_requests())
 

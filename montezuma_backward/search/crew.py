@@ -1,11 +1,12 @@
 """Share errands out among the scouts of all ranks and processes."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Self, TypeVar
 
 from montezuma_backward.distributed import World
+from montezuma_backward.errors import UserError
 from montezuma_backward.search.config import SearchConfig
 from montezuma_backward.search.console import STEP_FRAMES
 from montezuma_backward.search.scout import Errand, Report, Scout
@@ -26,7 +27,7 @@ def _in_order(hands: Sequence[Sequence[T]]) -> list[T]:
 
 
 class Crew:
-    """Rank 0 calls `run`, then `dismiss`; meanwhile every other rank is in `serve`."""
+    """Rank 0 calls `run` while `leading`; meanwhile every other rank is in `serve`."""
 
     def __init__(self, game: str, config: SearchConfig, processes: int, world: World) -> None:
         self._world = world
@@ -59,8 +60,16 @@ class Crew:
         while (errands := self._world.deal(None)) is not None:
             self._world.collect(self._run_here(errands))
 
-    def dismiss(self) -> None:
-        self._world.deal([None] * self._world.size)
+    @contextmanager
+    def leading(self) -> Iterator[None]:
+        """Ends `serve` on the other ranks. Any other error may come mid-round, and must abort."""
+        nothing = [None] * self._world.size
+        try:
+            yield
+        except (UserError, OSError):
+            self._world.deal(nothing)
+            raise
+        self._world.deal(nothing)
 
     def __enter__(self) -> Self:
         return self

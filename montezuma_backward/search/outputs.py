@@ -16,6 +16,6 @@ class Outputs:
         for path in self.demos:
             if path.exists() and not (own_digests and Demo.load(path).digest in own_digests):
                 raise UserError(
-                    f"{path} exists, and this search did not write it. Give another out=; "
-                    "to go on from that demo, name it in from_demo= too."
+                    f"{path} exists, and this search did not write it. Give a new file as out=. "
+                    "from_demo= can name the old one, to go on from it."
                 )

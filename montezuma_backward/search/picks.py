@@ -1,20 +1,22 @@
 """Choose the ways that become demos."""
 
-from montezuma_backward.search.archive import Archive, trails_of
-from montezuma_backward.search.ways import Trail, Way
+import math
+
+from montezuma_backward.search.archive import Archive
+from montezuma_backward.search.ways import Way
 
 _MAX_SHARED = 0.9
 
 
 def best_ways(archive: Archive, count: int) -> list[Way]:
     """The best way, then the best that has a tenth of its steps to itself, and so on."""
-    candidates = [way for way in (archive.best, *archive.ways) if way.useful_steps]
-    chosen: list[Way] = []
-    while candidates and len(chosen) < count:
-        chosen.append(max(candidates, key=lambda way: way.achievement))
-        taken = set(chosen[-1].trail.chain())
-        shared: dict[Trail | None, int] = {None: 0}
-        for trail in trails_of(candidates):
-            shared[trail] = shared[trail.earlier] + len(trail.actions) * (trail in taken)
-        candidates = [w for w in candidates if shared[w.trail] < _MAX_SHARED * w.useful_steps]
-    return chosen
+    chosen: dict[bytes, Way] = {}
+    tried = set()  # most ways differ only after their last reward
+    for way in sorted((archive.best, *archive.ways), key=lambda w: w.achievement, reverse=True):
+        if len(chosen) < count and way.useful_steps and (way.score, way.useful_steps) not in tried:
+            tried.add((way.score, way.useful_steps))
+            actions = way.useful_actions()
+            opening = actions[: math.ceil(_MAX_SHARED * len(actions))]
+            if not any(other.startswith(opening) for other in chosen):
+                chosen[actions] = way
+    return list(chosen.values())

@@ -33,6 +33,7 @@ class Polisher:
         self._searched_frames, self._stop, self._display = searched_frames, stop, display
         self._dice = Dice(start.console, config.search, config.seed)
         self._frames_before = crew.frames
+        self.warnings: list[str] = []
 
     @property
     def frames(self) -> int:
@@ -40,19 +41,22 @@ class Polisher:
         return self._crew.frames - self._frames_before
 
     def demo(self, way: Way) -> Demo:
-        start = self._start
-        if self._stop.is_set():
-            return self._replayed(way.useful_actions())
         # A changed way hardly ever shows the same screens, so only RAM cells can guide it.
-        if self._config.shorten and self._config.search.cells == "ram":
+        if self._config.shorten and self._config.search.cells == "ram" and not self._stop.is_set():
             way = self._shorter(way)
-        actions = way.useful_actions()
-        moments = self._trace(actions)
-        demo = self._replayed(
-            smoothed(start.console, start.way, actions, moments, self._stop.is_set)
-        )
-        # RAM is nearly all of the console's state, but not quite.
-        return demo if demo.score == moments[-1].score else self._replayed(actions)
+        actions, start = way.useful_actions(), self._start
+        if not self._stop.is_set():
+            moments = self._trace(actions)
+            smooth = smoothed(start.console, start.way, actions, moments, self._stop.is_set)
+            # RAM is nearly all of the console's state, but not quite.
+            if (demo := self._replayed(smooth)).score >= way.score:
+                return demo
+        if (demo := self._replayed(actions)).score < way.score:
+            self.warnings.append(
+                f"A way to {way.score:,.10g} points gives only {demo.score:,.10g} from power-on: "
+                "this game's states do not always restore exactly. Try another seed and out=."
+            )
+        return demo
 
     def _trace(self, actions: bytes) -> list[Moment]:
         return trace(self._start.console, self._config.search, self._start.way, actions)

@@ -31,6 +31,7 @@ from montezuma_backward.signals import stop_requests
 Ending = Literal["goal", "budget", "signal"]
 
 _LAPS = 8  # the most that a pause in the game lengthens a rollout
+_RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
     "ram": ("fields", "timed"),
@@ -44,6 +45,7 @@ class Outcome(NamedTuple):
     polish_frames: int
     polish_seconds: float
     demos: dict[Path, Demo]
+    warnings: list[str]
 
 
 def explore(config: ExploreConfig, world: World) -> Outcome | None:
@@ -55,9 +57,14 @@ def explore(config: ExploreConfig, world: World) -> Outcome | None:
         crew = Crew(config.game, config.search, config.processes or world.cores, world)
         resources.enter_context(crew)
         stop = resources.enter_context(stop_requests())
-        return world.on_every_rank(
-            lambda: prepared[0].lead(crew, stop) if prepared else crew.serve()
-        )
+        if not prepared:
+            crew.serve()
+
+        def lead() -> Outcome:
+            with crew.leading():
+                return prepared[0].lead(crew, stop)
+
+        return world.on_every_rank(lambda: lead() if prepared else None)
 
 
 class Search:
@@ -76,7 +83,10 @@ class Search:
             "seed": config.seed,
             "from_demo": start.demo.digest,
             "release of ale-py": ALE_VERSION,
-        } | {f"search.{key}": settings[key] for key in ("cells", *_CELL_KEYS[config.search.cells])}
+        } | {
+            f"search.{key}": settings[key]
+            for key in (*_RULE_KEYS, *_CELL_KEYS[config.search.cells])
+        }
         self._record = store.Record(identity)
         if self._outputs.search.exists():
             self._record = store.load(self._outputs.search, self._archive, identity)
@@ -91,18 +101,16 @@ class Search:
             f"{config.search.cells} cells, on {crew.size} processes, in {self._outputs.search}",
             flush=True,
         )
-        try:
-            with Display() as display:
-                ending = self._search(crew, stop, display)
-                began = time.monotonic()
-                polisher = Polisher(config, self._start, crew, record.frames, stop, display)
-                demos = [polisher.demo(way) for way in best_ways(self._archive, config.demos)]
-        finally:
-            crew.dismiss()
+        with Display() as display:
+            ending = self._search(crew, stop, display)
+            began = time.monotonic()
+            polisher = Polisher(config, self._start, crew, record.frames, stop, display)
+            demos = [polisher.demo(way) for way in best_ways(self._archive, config.demos)]
+        ending = "signal" if stop.is_set() else ending
         polishing = (polisher.frames, time.monotonic() - began)
-        return Outcome(
-            ending, record.frames, record.seconds, *polishing, self._write(demos, ending)
-        )
+        written = self._write(demos, ending)
+        warnings = polisher.warnings + (demos[0].warnings if demos else [])
+        return Outcome(ending, record.frames, record.seconds, *polishing, written, warnings)
 
     def _search(self, crew: Crew, stop: Event, display: Display) -> Ending:
         config, archive, record = self._config, self._archive, self._record
@@ -154,13 +162,19 @@ class Search:
         if not different and ending != "signal":
             raise UserError(
                 f"The search found no new reward in {self._record.frames:,} frames, so there is "
-                "no demo. Run it again with a larger budget to go on, or try other cells."
+                "no demo. Run it again with a larger budget, or try other cells with another out=."
             )
         # Noted first: whenever the job dies, the files on disk are known to be this search's.
         self._outputs.refuse_if_foreign(self._record.written)
         self._record.written += different
         self._save()
         written = dict(zip(self._outputs.demos, different.values(), strict=False))
+        if ending == "signal":  # an unpolished demo replaces only one that scores less
+            written = {
+                path: demo
+                for path, demo in written.items()
+                if not path.exists() or demo.score > Demo.load(path).score
+            }
         for path, demo in written.items():
             demo.save(path)
         return written

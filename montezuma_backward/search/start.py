@@ -25,3 +25,5 @@ class Start:
                 "Cut it shorter with `python -m montezuma_backward.demo trim`."
             )
         self.way = Way(cells.read(self.console), self.console.pack(), Trail(None, b""), score)
+        if config.is_goal(self.way.stage, score):
+            raise UserError("The search would begin at its goal. Give a higher one, or none.")

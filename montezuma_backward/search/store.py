@@ -82,7 +82,7 @@ def load(path: Path, archive: Archive, identity: dict[str, Any]) -> Record:
 
 
 def _check_same(path: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:
-    if changed := [key for key in saved if saved[key] != wanted[key]]:
+    if changed := [key for key in saved if saved[key] != wanted.get(key)]:
         raise UserError(
             f"{path} holds a search with another {changed[0]}, which cannot change. Give the "
             "same again, or give another out= and, to build on its demo, from_demo=."

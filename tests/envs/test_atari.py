@@ -133,3 +133,15 @@ def test_a_game_has_many_names(name):
 def test_a_rom_that_ale_cannot_run_is_refused():
     with pytest.raises(UserError, match="cannot run"):
         Emulator("combat")
+
+
+@pytest.mark.parametrize("game", ["qbert", "tetris", "montezuma"])
+def test_every_reset_gives_the_game_of_a_fresh_console(game):
+    env, fresh = AtariSteps(game), Emulator(game)
+    for _ in range(80):
+        fresh.act(1)
+    for _ in range(3):
+        env.reset()
+        for _ in range(20):
+            env.step(1)
+        assert (env.emulator.ram() == fresh.ram()).all()

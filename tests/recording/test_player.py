@@ -1,4 +1,5 @@
 import pytest
+from support import FIRST_ROOM
 
 from montezuma_backward import Demo
 from montezuma_backward.emulator import Emulator
@@ -77,3 +78,14 @@ def test_a_failed_save_is_shown_and_tried_again(tape, tmp_path):
     while autosave.problem:
         autosave.tick()
     assert Demo.load(tmp_path / "folder" / "a.demo").frames == 1
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_tape_rewound_to_nothing_leaves_no_stub(first_room, tmp_path, in_place):
+    tape, out = Tape(first_room), tmp_path / "a.demo"
+    autosave = Autosave(tape, out, "", 0, FIRST_ROOM if in_place else None)
+    tape.rewind(700)
+    autosave.tick()
+    tape.rewind(700)
+    autosave.finish()
+    assert out.read_bytes() == FIRST_ROOM.read_bytes() if in_place else not out.exists()

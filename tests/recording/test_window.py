@@ -146,7 +146,7 @@ def test_a_demo_is_continued_in_place_only_when_asked(recorder, desktop, first_r
     window.process.terminate()
     assert window.process.wait(60) == 0
     assert Demo.load(out).verify().until_frame(first_room.frames).digest == first_room.digest
-    assert Demo.load(f"{out}.bak").digest == first_room.digest
+    assert Demo.load(f"{out}.1.bak").digest == first_room.digest
 
 
 def test_a_gamepad_steers_fires_and_can_be_unplugged(desktop):

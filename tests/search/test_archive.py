@@ -138,5 +138,6 @@ def test_further_demos_are_the_best_that_differ_before_their_last_reward():
     best = visit(archive, trunk, b"\2" * 10, b"\0\0\2", 5)
     visit(archive, best, b"\3" * 50, b"\0\0\3")  # differs only in an idle tail
     visit(archive, trunk, b"\3", b"\0\0\4", 4)  # hardly differs
+    visit(archive, trunk, b"\2" * 9, b"\0\0\6", 3)  # an earlier moment of the best's rollout
     other = visit(archive, trunk, b"\4" * 20, b"\0\0\5", 2)
     assert best_ways(archive, 5) == [best, other]

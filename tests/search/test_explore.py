@@ -74,6 +74,8 @@ def test_it_replaces_no_demo_but_its_own(found, tmp_path):
     assert "another search.screen_width" in refusal(
         "explore", *QUICK, f"out={out}", "search.screen_width=5"
     )
+    ram = ("search.cells=ram", "search.fields=[{name:x,address:1}]")
+    assert "another search.cells" in refusal("explore", *QUICK, f"out={out}", *ram)
     assert out.read_bytes() == FIRST_ROOM.read_bytes()
 
 
@@ -85,6 +87,7 @@ def test_it_replaces_no_demo_but_its_own(found, tmp_path):
         (["game=breakout", "search.cells=ram"], "needs search.fields"),
         (["game=breakout", "stop_at_stage=1"], "role stage"),
         (["search.fields=[{name:x,address:128}]"], "address=128"),
+        ([f"from_demo={FIRST_ROOM}", "stop_at_score=100"], "begin at its goal"),
         (["out=."], "is a folder"),
     ],
 )
