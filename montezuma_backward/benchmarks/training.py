@@ -1,6 +1,5 @@
 """Measure `train` from outside, as users run it."""
 
-import itertools
 import json
 import os
 import shutil
@@ -17,7 +16,6 @@ import numpy as np
 import psutil
 
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.emulator import Emulator
 from montezuma_backward.files import bundled
 
 
@@ -86,15 +84,7 @@ def footprint(
 
 
 def delayed_first_room(frames: int) -> Demo:
-    """A demo of about that length: it stands still, then plays the bundled first room."""
+    """The bundled first room, drawn out to that length by standing still before the door."""
     route = Demo.load(bundled("demos") / "montezuma-first-room.demo")
-    emulator, actions = Emulator(route.game), route.actions.tolist()
-    for wait in itertools.count():
-        if wait + route.frames >= frames:
-            state = emulator.save()
-            rewards = [emulator.act(action) for action in actions]
-            if sum(rewards) == route.score:  # the skull is where it should be
-                break
-            emulator.restore(state)
-        emulator.act(0)
-    return Demo(route.game, np.pad(route.actions, (wait, 0)), np.pad(rewards, (wait, 0)))
+    at, wait = int(np.flatnonzero(route.rewards)[-1]) - 8, np.zeros(frames - route.frames)
+    return Demo(route.game, np.insert(route.actions, at, wait), np.insert(route.rewards, at, wait))
