@@ -85,6 +85,7 @@ def test_a_cell_that_kept_its_treasure_is_tried_more_than_one_that_sold_it():
     archive, random = new_archive(), np.random.default_rng(0)
     kept = visit(archive, archive.ways[0], b"\1", b"\0\3\0")
     sold = visit(archive, kept, b"\1", b"\0\1\0", reward=300)
+    visit(archive, sold, b"\1", archive.ways[0].cell)  # so that both have been tried
     chosen = archive.choose(1000, random)
     assert chosen.count(kept) > 1.3 * chosen.count(sold) > 0
 
