@@ -39,7 +39,7 @@ def facts(demo: Demo) -> dict[str, Any]:
         "last_reward_frame": int(paying[-1]) + 1 if paying.size else None,
         "longest_wait_frames": hazards.longest_wait(demo.rewards)[1],
         "action_changes": int(np.count_nonzero(np.diff(demo.actions))),
-        "lives_lost": None if demo.lives is None else int((np.diff(demo.lives) < 0).sum()),
+        "lives_lost": None if demo.lives is None else len(hazards.lost_life_frames(demo.lives)),
         "checkpoints": len(demo.checkpoints),
         "patches": len(demo.patches),
         "origin": demo.origin,

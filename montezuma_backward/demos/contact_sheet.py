@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from montezuma_backward.demos.hazards import lost_life_frames
+
 _COLUMNS, _ROWS = 6, 4
 SHOTS = _COLUMNS * _ROWS
 _SHOT_WIDTH, _SHOT_HEIGHT, _GAP, _LABEL_HEIGHT = 200, 165, 8, 22
@@ -28,7 +30,7 @@ def contact_sheet(
         sheet.paste(Image.fromarray(screen).resize((_SHOT_WIDTH, _SHOT_HEIGHT)), (left, top))
         pen.text((left, top + _SHOT_HEIGHT + 2), f"frame {frame:,}: {scores[frame]:,.10g}", _INK)
     box = (_AXIS_WIDTH, chart_top, width - _AXIS_WIDTH // 2, chart_top + _CHART_HEIGHT)
-    _draw_scores(pen, box, scores, np.flatnonzero(np.diff(lives) < 0) + 2)
+    _draw_scores(pen, box, scores, lost_life_frames(lives))
     return sheet
 
 

@@ -48,8 +48,13 @@ def of_rewards(rewards: np.ndarray) -> list[str]:
     ]
 
 
+def lost_life_frames(lives: np.ndarray | None) -> np.ndarray:
+    """`lives` begins at frame 1, as a demo's does."""
+    return np.flatnonzero(np.diff([] if lives is None else lives) < 0) + 2
+
+
 def of_lives(lives: np.ndarray | None) -> list[str]:
-    losses = np.flatnonzero(np.diff([] if lives is None else lives) < 0) + 2
+    losses = lost_life_frames(lives)
     if not losses.size:
         return []
     return [
