@@ -142,6 +142,8 @@ class TrackingConfig(Section):
     """The agent is looked for this far along the route, and as far back."""
     patience_frames: Count = 120
     """An episode fails when it gains no ground for this much longer than the demo needed."""
+    stray_frames: Count | None = None
+    """If set, an episode also fails when it is at no waypoint for longer than this."""
     goal_frames: Count = 512
     """The goal lies this far along the route; from power-on it is the demo's end."""
     own_start_share: Probability = 0.0
@@ -173,6 +175,8 @@ class ImitationConfig(Section):
     """Share of each label that is spread over all actions."""
     wait_frames: Frames = 0
     """With tracking, also imitate the loops left out of the route, up to this length."""
+    release_fire: bool = False
+    """Imitate a press of FIRE only where it changes the game."""
 
     @property
     def enabled(self) -> bool:

@@ -9,6 +9,7 @@ tracking:
     - {name: screen, address: 1}
     - {name: x, address: 97, within: 2}
     - {name: "y", address: 105, within: 12}
+    - {name: dying, address: 30}
 search:
   cells: ram
   fields:

@@ -1,4 +1,15 @@
 # @package _global_
+reward:
+  # Clipped, each step against a log would cost as much as a death.
+  clip: false
+  scale: 0.00025
+tracking:
+  patience_frames: 240  # pits, jaws and vines make the player wait
+  stray_frames: 8  # the game takes the life 140 frames after the fall
+imitation:
+  release_fire: true
 policy:
   # Logs, jaws and vines can be anywhere on a screen, and each needs a jump timed to a few pixels.
   close_up: [32, 24]
+  # The score, the lives and the clock.
+  blind_spots: [[0, 0.16, 0, 1]]

@@ -46,7 +46,7 @@ class RouteReferee(Referee):
             self.score = float(self.pace.scores[frame])
             self._gains = route.total_gains - self.pace.gains_left(frame)
         self._set_out(waypoint, frame)
-        self._idle_frames, self._astray = 0, False
+        self._idle_frames, self._rejoining = 0, False
         if not frame:
             self._goal = len(route.steps)
         return observation, info
@@ -57,7 +57,7 @@ class RouteReferee(Referee):
         if not config.next_life_share or self._env.np_random.random() >= config.next_life_share:
             return None
         self._set_out(self._furthest, self.frame)
-        self._idle_frames, self._astray = -config.patience_frames, True  # dying takes time
+        self._idle_frames, self._rejoining = -config.patience_frames, True  # dying takes time
         return self._game.restore(*self._game.save())
 
     def _set_out(self, waypoint: int, frame: int) -> None:
@@ -65,6 +65,7 @@ class RouteReferee(Referee):
             self._own.begin(waypoint)
         self.start_frame = self.frame = frame
         self._waypoint = self._furthest = self._floor = waypoint
+        self._stray_frames = 0
         self._goal = waypoint + self._route.config.goal_frames // self.replay.frames_per_step
         self.success = False
 
@@ -94,12 +95,14 @@ class RouteReferee(Referee):
         first = max(before - route.lookahead, self._floor)
         found = self._find(observation[-1], first, route.furthest[before])
         if found is not None:
-            self._waypoint = found
-        elif self._astray:
+            self._waypoint, self._stray_frames = found, 0
+        elif self._rejoining:
             self._rejoin(observation[-1])
             before = self._waypoint
+        else:
+            self._stray_frames += frames
         if self._waypoint > self._furthest:
-            self._furthest, self._idle_frames, self._astray = self._waypoint, 0, False
+            self._furthest, self._idle_frames, self._rejoining = self._waypoint, 0, False
             self.frame = int(route.frames[self._waypoint])
             if self._own:
                 self._own.passed(self._waypoint, self.score, self._gains)
@@ -110,4 +113,7 @@ class RouteReferee(Referee):
     def verdict(self) -> EndReason | None:
         if self.success:
             return "goal"
-        return "fell_behind" if self._idle_frames > self._route.patience[self._furthest] else None
+        limit = self._route.config.stray_frames
+        strayed = limit is not None and self._stray_frames > limit
+        late = self._idle_frames > self._route.patience[self._furthest]
+        return "fell_behind" if strayed or late else None

@@ -17,11 +17,11 @@ from montezuma_backward.envs.custom import CustomFactory, flattened, make_custom
 from montezuma_backward.envs.factory import AtariFactory
 from montezuma_backward.envs.group import EnvFactory
 from montezuma_backward.envs.pace import last_start_of
-from montezuma_backward.envs.replay import Replay, StepReplay
+from montezuma_backward.envs.replay import StepReplay
 from montezuma_backward.envs.rewards import scaled_to_demos
 from montezuma_backward.envs.vector import VectorEnv
 from montezuma_backward.errors import UserError
-from montezuma_backward.ppo.imitation import Imitation, Lesson
+from montezuma_backward.ppo.imitation import Imitation
 from montezuma_backward.ppo.learner import sequences_per_rollout
 from montezuma_backward.ppo.networks import Policy
 from montezuma_backward.tracking.referee import RouteReferee
@@ -29,6 +29,7 @@ from montezuma_backward.tracking.route import Route
 from montezuma_backward.training.demo_source import summary
 from montezuma_backward.training.first_policy import first_policy
 from montezuma_backward.training.hardware import choose_device
+from montezuma_backward.training.lessons import lesson
 from montezuma_backward.training.trials import trial_factory
 
 Factory = AtariFactory | CustomFactory
@@ -67,7 +68,7 @@ def prepare(
         raise UserError(f"{config.env} has changed its observations or actions since this run.")
     policy.mixed_precision = config.mixed_precision
     taught = [route.frames_with_loops(config.imitation.wait_frames) for route in routes] or starts
-    lessons = [_lesson(*pair) for pair in zip(replays, taught, strict=True)]
+    lessons = [lesson(*pair, config.imitation) for pair in zip(replays, taught, strict=True)]
     imitation = Imitation(lessons, config.imitation) if config.imitation.enabled else None
     return Parts(factory, policy.to(device), manager, imitation)
 
@@ -86,12 +87,6 @@ def _custom(config: TrainConfig, demos: Sequence[Demo]) -> tuple[Factory, list[R
         replays = [StepReplay(env, demo) for demo in demos]
     reward = scaled_to_demos(config.reward, replays, config.ppo.discount)
     return CustomFactory(env_id, replays, config.play, reward, config.curriculum), []
-
-
-def _lesson(replay: Replay, frames: np.ndarray) -> Lesson:
-    # A step's last action: by the next step a jump begun late in this one is already in the air.
-    acted = np.minimum(frames + replay.frames_per_step, replay.demo.frames) - 1
-    return Lesson(replay.observations, frames, replay.demo.actions[acted])
 
 
 def _check_minibatches(config: TrainConfig, world: World) -> None:
