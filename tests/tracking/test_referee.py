@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
+from support import ROOT
 
-from montezuma_backward import ReplayResetEnv
+from montezuma_backward import Demo, ReplayResetEnv
 from montezuma_backward.cli.train_config import read_arguments
 from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayConfig
 from montezuma_backward.envs.atari import AtariSteps
@@ -64,6 +65,31 @@ def test_standing_still_runs_out_of_patience(replay, match):
     assert record.reason == "fell_behind"
     assert 40 < record.frames <= 120
     assert record.end_frame <= 24
+
+
+def test_a_fall_ends_the_episode_before_the_game_takes_the_life():
+    config = read_arguments(["game=pitfall", "preset=guided"])[0].tracking
+    replay = AtariReplay(Demo.load(ROOT / "demos/pitfall.demo").until_score(4000), VIEW)
+
+    def walk_into_the_pond(stray_frames):
+        route = Route(replay, config.model_copy(update={"stray_frames": stray_frames}))
+        env = ReplayResetEnv(
+            AtariSteps("pitfall", VIEW, PlayConfig()), partial(RouteReferee, route)
+        )
+        return play(env, 1280, [RIGHT] * 100)[0]["record"]
+
+    early, late = walk_into_the_pond(config.stray_frames), walk_into_the_pond(None)
+    assert (early.reason, late.reason) == ("fell_behind", "life_lost")
+    assert early.end_frame == late.end_frame
+    assert late.frames - early.frames > 120
+
+
+def test_the_wait_for_the_next_life_is_not_straying(replay):
+    env = make(replay, next_life_share=1.0, stray_frames=40, skip_loops=False)
+    actions = replay.demo.actions[:200:4].tolist()
+    assert play(env, 0, actions + [LEFT] * 50)[0]["record"].reason == "life_lost"
+    env.reset()
+    assert not any("record" in env.step(action)[4] for action in [NOOP] * 20 + actions[:15])
 
 
 def test_walking_to_and_fro_earns_nothing(replay):
