@@ -148,6 +148,10 @@ class TrackingConfig(Section):
     """The goal lies this far along the route; from power-on it is the demo's end."""
     own_start_share: Probability = 0.0
     """Share of starts that use the agent's own last state at that place, not the demo's."""
+    delay_share: Probability = 0.0
+    """Share of starts that first stand still for a random time, so that timed hazards move on."""
+    delay_frames: int = Field(256, ge=1, le=10_000)
+    """The longest such delay: the period of the game's slowest hazard."""
     next_life_share: Probability = 0.0
     """Share of lost lives after which the next episode is the game's next life."""
 

@@ -3,7 +3,9 @@ reward:
   # Clipped, each step against a log would cost as much as a death.
   clip: false
   scale: 0.00025
+  failure: 2  # or a jump at a bad time pays better than a wait
 tracking:
+  delay_share: 0.4
   patience_frames: 240  # pits, jaws and vines make the player wait
   stray_frames: 8  # the game takes the life 140 frames after the fall
 imitation:
@@ -13,3 +15,5 @@ policy:
   close_up: [32, 24]
   # The score, the lives and the clock.
   blind_spots: [[0, 0.16, 0, 1]]
+ppo:
+  discount: 0.99

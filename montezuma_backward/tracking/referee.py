@@ -14,6 +14,8 @@ from montezuma_backward.tracking.own_starts import OwnStarts
 from montezuma_backward.tracking.route import Route
 
 _RETURN_FRAMES = 600  # a new life is looked for this far along the route, and as far back
+_NOOP = 0
+_Saved = tuple[bytes, np.ndarray, int]
 
 
 class RouteReferee(Referee):
@@ -33,6 +35,30 @@ class RouteReferee(Referee):
         return self.frame
 
     def begin(self, frame: int, exact: bool) -> tuple[np.ndarray, dict[str, Any]]:
+        observation, info = self._place(frame, exact)
+        config, random = self._route.config, self._env.np_random
+        if exact or not frame or not config.delay_share or random.random() >= config.delay_share:
+            return observation, info
+        later, frames = self._stand_still(random.integers(config.delay_frames) + 1, info["lives"])
+        if later:
+            self._set_out(self._waypoint, int(self._route.frames[self._waypoint]))
+            self._idle_frames = 0
+        observation, info = self._game.restore(*later) if later else self._place(frame, exact)
+        return observation, info | {"frames": info["frames"] + frames}
+
+    def _stand_still(self, longest: int, lives: int) -> tuple[_Saved | None, int]:
+        """The game that much later, unless the player has left the route; and the frames spent."""
+        frames, gains = 0, self._gains
+        while frames < longest:
+            observation, reward, game_over, _, info = self._game.step(_NOOP)
+            frames += info["frames"]
+            self.follow(observation, reward, info["frames"])
+            lost = game_over or info["lives"] < lives or self._has_strayed
+            if lost or self.success or self._gains > gains:
+                return None, frames
+        return None if self._stray_frames else self._game.save(), frames
+
+    def _place(self, frame: int, exact: bool) -> tuple[np.ndarray, dict[str, Any]]:
         route, own = self._route, self._own
         waypoint, moment = route.waypoint_at(frame), None
         if own and not exact and self._env.np_random.random() < route.config.own_start_share:
@@ -110,10 +136,13 @@ class RouteReferee(Referee):
         self.success = has_all or self._furthest >= self._goal
         return min(self._waypoint - before, route.lookahead)
 
+    @property
+    def _has_strayed(self) -> bool:
+        limit = self._route.config.stray_frames
+        return limit is not None and self._stray_frames > limit
+
     def verdict(self) -> EndReason | None:
         if self.success:
             return "goal"
-        limit = self._route.config.stray_frames
-        strayed = limit is not None and self._stray_frames > limit
         late = self._idle_frames > self._route.patience[self._furthest]
-        return "fell_behind" if strayed or late else None
+        return "fell_behind" if late or self._has_strayed else None
