@@ -84,6 +84,36 @@ def test_a_fall_ends_the_episode_before_the_game_takes_the_life():
     assert late.frames - early.frames > 120
 
 
+def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
+    env = make(replay, delay_share=1.0, delay_frames=64, skip_loops=False)
+    env.config = CurriculumConfig(window_frames=4, later_start_share=0)
+    env.starting_point = 16
+    game, delays = AtariSteps("montezuma", VIEW, PlayConfig()), set()
+    for seed in range(12):
+        observation, info = env.reset(seed=seed)
+        replay.place(game, 16)
+        expected = [game.step(NOOP)[0] for _ in range(info["frames"] // 4)][-1]
+        assert (observation == expected).all()
+        assert (env.unwrapped.emulator.ram() == game.emulator.ram()).all()
+        assert env.step(NOOP)[4]["progress"] == 0
+        delays.add(info["frames"])
+    assert len(delays) > 5
+    assert max(delays) <= 64
+    assert env.reset(options={"start_frame": 16})[1]["frames"] == 0
+
+
+def test_a_delay_that_would_be_fatal_is_counted_but_not_kept(replay):
+    env = make(replay, delay_share=1.0, delay_frames=400, stray_frames=8)
+    env.config = CurriculumConfig(start_rule="failures")
+    undone = 0
+    for seed in range(60):
+        observation, info = env.reset(seed=seed)
+        assert info["lives"] == env.unwrapped.emulator.lives() == 6
+        as_demo = (observation == replay.observations(np.array([info["frame"]]))[0]).all()
+        undone += as_demo and info["frames"] > 0
+    assert 0 < undone < 50
+
+
 def test_the_wait_for_the_next_life_is_not_straying(replay):
     env = make(replay, next_life_share=1.0, stray_frames=40, skip_loops=False)
     actions = replay.demo.actions[:200:4].tolist()
