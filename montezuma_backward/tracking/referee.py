@@ -39,7 +39,8 @@ class RouteReferee(Referee):
         config, random = self._route.config, self._env.np_random
         if exact or not frame or not config.delay_share or random.random() >= config.delay_share:
             return observation, info
-        later, frames = self._stand_still(random.integers(config.delay_frames) + 1, info["lives"])
+        delay = int(random.integers(config.delay_frames)) + 1
+        later, frames = self._stand_still(delay, info["lives"])
         if later:
             self._set_out(self._waypoint, int(self._route.frames[self._waypoint]))
             self._idle_frames = 0
