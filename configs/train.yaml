@@ -1,4 +1,4 @@
-# Later entries win. `defaults` is the default of every key, from montezuma_backward/config.py.
+# Later entries win. `defaults` is the default of every key, from montezuma_backward/config/.
 defaults:
   - defaults
   - preset: backward

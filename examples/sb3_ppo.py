@@ -1,7 +1,6 @@
 """Stable-Baselines3's PPO under the curriculum: python examples/sb3_ppo.py [STEPS]"""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -12,7 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from montezuma_backward import Demo, ReplayResetEnv, ResetManager
 from montezuma_backward.config import CurriculumConfig
 
-demo = Demo.load(Path(__file__).parent.parent / "demos" / "montezuma-first-room.demo")
+demo = Demo.load("montezuma-first-room")
 config = CurriculumConfig(window_frames=64, retreat_frames=16, min_episodes=16, allowed_lag=100)
 
 

@@ -1,25 +1,51 @@
 """Train an agent on a sparse-reward Atari game from one demonstration."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from montezuma_backward._moved import MovedModules
+
 if TYPE_CHECKING:
-    from montezuma_backward.agent import load_agent
+    from montezuma_backward.algorithms.auxiliary import AuxiliaryLoss
     from montezuma_backward.curriculum.manager import ResetManager
+    from montezuma_backward.curriculum.replay_reset import ReplayResetEnv
+    from montezuma_backward.curriculum.start_rule import StartRule
     from montezuma_backward.demos.demo import Demo
     from montezuma_backward.envs.replay import Restorable
-    from montezuma_backward.envs.replay_reset import ReplayResetEnv
+    from montezuma_backward.evaluation.agent import load_agent
+    from montezuma_backward.loggers.logger import Logger
+    from montezuma_backward.models.encoder import Encoder
+    from montezuma_backward.models.memory import Memory
 
-__all__ = ["Demo", "ReplayResetEnv", "ResetManager", "Restorable", "load_agent"]
+__all__ = [
+    "AuxiliaryLoss",
+    "Demo",
+    "Encoder",
+    "Logger",
+    "Memory",
+    "ReplayResetEnv",
+    "ResetManager",
+    "Restorable",
+    "StartRule",
+    "load_agent",
+]
 
 # Imported on first use, so that workers and other learners never pay for torch.
 _MODULES = {
+    "AuxiliaryLoss": "algorithms.auxiliary",
     "Demo": "demos.demo",
-    "ReplayResetEnv": "envs.replay_reset",
+    "Encoder": "models.encoder",
+    "Logger": "loggers.logger",
+    "Memory": "models.memory",
+    "ReplayResetEnv": "curriculum.replay_reset",
     "ResetManager": "curriculum.manager",
     "Restorable": "envs.replay",
-    "load_agent": "agent",
+    "StartRule": "curriculum.start_rule",
+    "load_agent": "evaluation.agent",
 }
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

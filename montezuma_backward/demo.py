@@ -1,7 +1,7 @@
-"""Inspect, verify, convert, trim and film demos. Files from 2018 are accepted everywhere.
+"""Inspect, verify, convert, trim and render demos. Files from 2018 are accepted everywhere.
 
 Examples:
-  python -m montezuma_backward.demo info demos/montezuma-first-room.demo
+  python -m montezuma_backward.demo info montezuma-first-room
   python -m montezuma_backward.demo verify MontezumaRevenge.demo --json
   python -m montezuma_backward.demo convert old.demo --game pitfall --out pitfall.demo
   python -m montezuma_backward.demo trim long.demo --score 5900 --out short.demo
@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from montezuma_backward.cli.boundary import run_command
 from montezuma_backward.demos import hazards
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.replay import ReplayError
-from montezuma_backward.distributed import World
-from montezuma_backward.emulator import FRAMES_PER_SECOND
+from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import user_path
+from montezuma_backward.runtime.command import run_command
+from montezuma_backward.runtime.files import user_path
+from montezuma_backward.runtime.mpi import World
 
 
 def facts(demo: Demo) -> dict[str, Any]:
@@ -116,19 +116,19 @@ def trim(options: argparse.Namespace) -> None:
 
 
 def render(options: argparse.Namespace) -> None:
-    """Film a demo, and draw a contact sheet with its score over time."""
+    """Make a video of a demo, and draw a contact sheet with its score over time."""
     from montezuma_backward.demos.render import render_demo  # loads FFmpeg
 
     out = Path(options.out or f"{options.file.stem}.mp4")
     if out.suffix.lower() not in (".mp4", ".gif", ".png"):
         raise UserError(f"--out must end in .mp4, .gif or .png, and {out.name} does not.")
-    film = None if out.suffix.lower() == ".png" else _new_file(out, options)
-    sheet: Path | None = user_path(out.with_suffix(".png")) if film else _new_file(out, options)
+    video = None if out.suffix.lower() == ".png" else _new_file(out, options)
+    sheet: Path | None = user_path(out.with_suffix(".png")) if video else _new_file(out, options)
     if sheet and sheet.exists() and not options.force:
         print(f"{sheet} exists, so no contact sheet is drawn. --force replaces it.")
         sheet = None
-    render_demo(Demo.load(options.file, options.game), film, sheet, options.speed)
-    print("Wrote", " and ".join(str(path) for path in (film, sheet) if path))
+    render_demo(Demo.load(options.file, options.game), video, sheet, options.speed)
+    print("Wrote", " and ".join(str(path) for path in (video, sheet) if path))
 
 
 def positive_number(text: str) -> int:

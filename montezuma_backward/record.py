@@ -9,20 +9,21 @@ Examples:
 import shlex
 from pathlib import Path
 
-from montezuma_backward.cli import games, overrides
-from montezuma_backward.cli.boundary import run_command
-from montezuma_backward.cli.config_files import ConfigFiles
-from montezuma_backward.desktop import require_pygame
-from montezuma_backward.distributed import World
+from montezuma_backward.config import compose
+from montezuma_backward.config.files import ConfigFiles
+from montezuma_backward.envs import games
 from montezuma_backward.recording.config import RecordConfig
+from montezuma_backward.runtime.command import run_command
+from montezuma_backward.runtime.desktop import require_pygame
+from montezuma_backward.runtime.mpi import World
 
 
 def read_arguments(arguments: list[str]) -> RecordConfig:
-    typed = overrides.split_arguments(arguments, RecordConfig)
-    given = overrides.take_paths(typed, "out", "from_demo")
+    typed = compose.checked_keys(compose.split_arguments(arguments), RecordConfig)
+    given = compose.take_paths(typed, "out", "from_demo")
     given["game"] = games.take_atari(typed, given.get("from_demo"), ConfigFiles()).name
-    content = overrides.composed("defaults", overrides.defaults_of(RecordConfig), typed)
-    return overrides.validated(RecordConfig, content | given)
+    content = compose.composed("defaults", compose.defaults_of(RecordConfig), typed)
+    return compose.validated(RecordConfig, content, given)
 
 
 def _record(config: RecordConfig) -> None:
@@ -45,7 +46,7 @@ def main(arguments: list[str], world: World) -> None:
 
 
 def launch() -> None:
-    run_command(main, overrides.help_text(__doc__, RecordConfig))
+    run_command(main, compose.help_text(__doc__, RecordConfig))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
 """Time montezuma_backward beside its peers. See --help."""
 
-from montezuma_backward.benchmarks.suite import main
+import sys
+from pathlib import Path
 
 if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).parent.parent))  # benchmarks are not in the wheel
+    from benchmarks.suite import main
+
     main()

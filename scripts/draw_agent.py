@@ -4,7 +4,8 @@ from pathlib import Path
 
 from montezuma_backward import Demo, load_agent
 from montezuma_backward.reporting import plots
-from montezuma_backward.reporting.footage import film_beside
+from montezuma_backward.reporting.curves import Curve
+from montezuma_backward.reporting.footage import record_beside
 from montezuma_backward.reporting.history import History
 
 ROOT = Path(__file__).parent.parent
@@ -13,9 +14,9 @@ OUT = ROOT / "docs" / "results"
 if __name__ == "__main__":
     agent = load_agent(ROOT / "agents" / "montezuma-first-room.pt", seed=0)
     demo = Demo.load(ROOT / "demos" / "montezuma-first-room.demo")
-    film_beside(agent, demo, OUT / "agent.gif", frames=900, speed=2)
+    record_beside(agent, demo, OUT / "agent.gif", frames=900, speed=2)
 
     history = History.read(ROOT / "agents" / "montezuma-first-room.jsonl")
-    curve = plots.Curve(history.column("frames"), history.column("starting_point"))
+    curve = Curve(history.column("frames"), history.column("starting_point"))
     title = "First room: the demo's frame at which episodes start"
     (OUT / "curriculum.svg").write_bytes(plots.lines(title, {"seed 0": curve}))

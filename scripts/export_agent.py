@@ -1,12 +1,11 @@
 """Publish a run's best agent: OUT.pt (weights and config) and OUT.jsonl (thinned metrics)."""
 
 import argparse
-import json
 from dataclasses import replace
 from pathlib import Path
 
-from montezuma_backward.checkpoint import Checkpoint
-from montezuma_backward.run_folder import RunFolder
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
+from montezuma_backward.checkpoints.run_folder import RunFolder
 
 MAX_ROWS = 200
 
@@ -21,7 +20,7 @@ def export(run: RunFolder, out: Path) -> None:
     kept = (
         row
         for left, row in enumerate(rows, 1 - len(rows))
-        if left % every == 0 or "evaluation" in json.loads(row)
+        if left % every == 0 or b'evaluation"' in row
     )
     out.with_suffix(".jsonl").write_bytes(b"".join(kept))
 

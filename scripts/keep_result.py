@@ -1,12 +1,13 @@
-"""Keep a run's trials and evaluations as docs/results/NAME.json, and redraw its game's curves."""
+"""Keep a run's evaluations as docs/results/NAME.json, and redraw its game's curves."""
 
 import argparse
 import json
 from pathlib import Path
 
+from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.reporting import plots
+from montezuma_backward.reporting.curves import evaluation_curve
 from montezuma_backward.reporting.history import History
-from montezuma_backward.run_folder import RunFolder
 
 KEPT = Path(__file__).parent.parent / "docs" / "results"
 
@@ -18,7 +19,9 @@ def keep(run: Path, name: str) -> None:
     content = {
         "frames": history.rows[-1]["frames"],
         "seconds": history.rows[-1]["seconds"],
-        "trials": [{key: row[key] for key in ("frames", "evaluation")} for row in history.trials],
+        "trials": [
+            {key: row[key] for key in ("frames", "evaluation")} for row in history.evaluations
+        ],
         "evaluations": [results | {"checkpoint": None} for results in evaluations],
     }
     KEPT.mkdir(exist_ok=True)
@@ -27,8 +30,8 @@ def keep(run: Path, name: str) -> None:
 
 def draw(game: str) -> None:
     runs = {path.stem: json.loads(path.read_bytes()) for path in sorted(KEPT.glob(f"{game}*.json"))}
-    curves = {name: plots.trial_curve(History([], run["trials"], [])) for name, run in runs.items()}
-    (KEPT / f"{game}.svg").write_bytes(plots.lines(f"{game}: score in trials", curves))
+    curves = {name: evaluation_curve(History([], run["trials"], [])) for name, run in runs.items()}
+    (KEPT / f"{game}.svg").write_bytes(plots.lines(f"{game}: score in periodic evaluation", curves))
 
 
 if __name__ == "__main__":

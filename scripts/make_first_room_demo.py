@@ -7,7 +7,7 @@ import argparse
 from collections.abc import Callable
 
 from montezuma_backward import Demo
-from montezuma_backward.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import Emulator
 
 ROOM, X, Y = 3, 42, 43  # RAM addresses; y grows upward
 STEP_FRAMES = 4

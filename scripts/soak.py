@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from montezuma_backward.benchmarks.training import launcher
-from montezuma_backward.run_folder import RunFolder
+from montezuma_backward.checkpoints.run_folder import RunFolder
+from montezuma_backward.runtime.launcher import python_command
 
 LIFE_SECONDS = (1, 20)
 SAVE_WAIT_SECONDS = 10
@@ -51,7 +51,7 @@ def saving(folder: RunFolder, since: float) -> bool:
 
 
 def soak(folder: RunFolder, kills: int, ranks: int | None, seed: int) -> bool:
-    python, dice, moments = [*launcher(ranks), "-m"], random.Random(seed), Counter[str]()
+    python, dice, moments = [*python_command(ranks), "-m"], random.Random(seed), Counter[str]()
     train = [*python, "montezuma_backward.train", f"run_dir={folder.path}", f"seed={seed}"]
     train += ["checkpoint_minutes=0.05", "total_frames=8e6"]
     for kill in range(1, kills + 1):

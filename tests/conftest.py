@@ -8,7 +8,7 @@ from hypothesis import settings
 from support import FIRST_ROOM, TINY, run
 
 from montezuma_backward import Demo
-from montezuma_backward.files import CACHE_VARIABLE
+from montezuma_backward.runtime.files import CACHE_VARIABLE
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("long", deadline=None, max_examples=5000)
@@ -16,11 +16,13 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # tests run side by side, and idle threads would spin
 
 
-@pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
     """Also for a run that trains in this process, and would take every core."""
     torch.set_num_threads(1)
-    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "set_num_threads", lambda _: None)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,7 +36,7 @@ def first_room():
 
 
 @pytest.fixture(scope="session")
-def short_run(tmp_path_factory, private_cache):
+def short_run(tmp_path_factory, private_cache, one_thread):
     """A finished run folder. Copy it before changing it."""
     folder = tmp_path_factory.mktemp("short") / "run"
     run("train", *TINY, f"run_dir={folder}", "total_frames=2e3")

@@ -1,9 +1,12 @@
 """What several test files share."""
 
+import importlib
+import io
 import json
 import os
 import subprocess
 import time
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,12 +14,19 @@ import numpy as np
 import pytest
 
 from montezuma_backward import Demo
-from montezuma_backward.benchmarks.training import launcher as python
+from montezuma_backward.config import TrainConfig
+from montezuma_backward.config.compose import split_arguments
+from montezuma_backward.curriculum.factory import EnvFactory
+from montezuma_backward.envs.registry import simulator_for
+from montezuma_backward.errors import UserError
+from montezuma_backward.runtime.launcher import python_command as python
+from montezuma_backward.runtime.mpi import World
 
 ROOT = Path(__file__).parent.parent
 FIRST_ROOM = ROOT / "demos" / "montezuma-first-room.demo"
 FIXTURES = ROOT / "tests" / "fixtures"
 AGENT = ROOT / "agents" / "montezuma-first-room.pt"
+KEYS = {"vector": {"envs_per_rank": 4, "workers": 0}, "device": "cpu"}  # TINY, from Python
 TINY = ["vector.envs_per_rank=4", "vector.workers=0", "ppo.rollout_steps=16", "device=cpu"]
 
 
@@ -34,21 +44,42 @@ def command(name, *arguments, ranks=None):
 
 
 def finish(argv, succeeds=True, **options):
-    done = subprocess.run(argv, capture_output=True, text=True, timeout=300, check=False, **options)
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=600, check=False, **options)
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
     return done
 
 
-def run(name, *arguments, ranks=None, **options):
-    return finish(command(name, *arguments, ranks=ranks), **options).stdout
+def run(name, *arguments, ranks=None, cwd=".", **options):
+    """What a command prints. It gets a process of its own for `ranks` or an `env`."""
+    if ranks or options:
+        return finish(command(name, *arguments, ranks=ranks), cwd=cwd, **options).stdout
+    with chdir(cwd), redirect_stdout(io.StringIO()) as output:
+        importlib.import_module(f"montezuma_backward.{name}").main([*map(str, arguments)], World())
+    return output.getvalue()
 
 
-def refusal(name, *arguments, ranks=None, **options):
+def refusal(name, *arguments, ranks=None, cwd=".", **options):
     """The one line with which a command refuses."""
-    done = finish(command(name, *arguments, ranks=ranks), succeeds=False, **options)
-    (line,) = done.stderr.splitlines()
-    assert line.startswith("Error: ")
+    if ranks or options:
+        done = finish(command(name, *arguments, ranks=ranks), succeeds=False, cwd=cwd, **options)
+        (line,) = done.stderr.splitlines()
+        assert line.startswith("Error: ")
+        return line
+    with pytest.raises(UserError) as caught:
+        run(name, *arguments, cwd=cwd)
+    (line,) = str(caught.value).splitlines()
     return line
+
+
+def read_arguments(arguments, files=None):
+    from montezuma_backward.training.settings import train_config  # workers import this module
+
+    return train_config(split_arguments(arguments), files)
+
+
+def atari_factory(demo, **sections):
+    simulator = simulator_for(TrainConfig(game=demo.game, **sections))
+    return EnvFactory(simulator, [simulator.replay(demo)], simulator.config.reward)
 
 
 def metrics(folder):

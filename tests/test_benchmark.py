@@ -1,21 +1,32 @@
 """That the benchmark measures and reports. Its figures are for an idle machine, not for tests."""
 
-import re
+import json
 import sys
 
+import pytest
 from support import ROOT, finish
 
-from montezuma_backward.benchmarks import stepping
-from montezuma_backward.benchmarks.training import delayed_first_room
+from benchmarks import stepping
+from benchmarks.training import delayed_first_room
 
 SCRIPT = [sys.executable, ROOT / "scripts" / "benchmark.py"]
 
 
-def test_the_profile_accounts_for_all_of_a_frames_time():
-    table = finish([*SCRIPT, "profile", "--rounds=1", "--seconds=0.1", "--cores=1"]).stdout
-    shares = [int(share) for share in re.findall(r"µs a frame \| (\d+)%", table)]
-    assert len(shares) == 6
-    assert abs(sum(shares) - 100) <= 3
+@pytest.mark.slow
+def test_the_profile_charges_time_to_the_part_that_spends_it():
+    """No real part takes 20 ms a frame, and none can take less than nothing."""
+    code = """
+import json, time
+from benchmarks.phases import microseconds_per_frame
+from montezuma_backward.algorithms.ppo import PPO
+update = PPO.update
+PPO.update = lambda *arguments: time.sleep(256 * 0.02) or update(*arguments)
+print(json.dumps(microseconds_per_frame(0.01, vector={"total_envs": 4})))
+"""
+    parts = json.loads(finish([sys.executable, "-c", code], cwd=ROOT).stdout)
+    assert parts.pop("PPO updates") >= 20_000
+    assert len(parts) == 5
+    assert all(0 < spent < 20_000 for spent in parts.values())
 
 
 def test_the_stepping_contenders_run(monkeypatch):

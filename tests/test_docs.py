@@ -9,7 +9,7 @@ import sys
 import pytest
 from support import ROOT, TINY, finish
 
-from montezuma_backward.distributed import World
+from montezuma_backward.runtime.mpi import World
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Added to each command, so that it does all of its work but briefly.

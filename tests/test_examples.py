@@ -7,13 +7,12 @@ import sys
 
 import gymnasium as gym
 import pytest
-from support import ROOT, TINY, Lock, finish, metrics, refusal, run
+from support import ROOT, TINY, Lock, finish, metrics, read_arguments, refusal, run
 
 from montezuma_backward import Demo, ReplayResetEnv, load_agent
-from montezuma_backward.cli.train_config import read_arguments
-from montezuma_backward.distributed import World
 from montezuma_backward.errors import UserError
-from montezuma_backward.training.run import train
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.training.runner import train
 
 LOCK = "support:Lock-v0"
 
@@ -30,7 +29,7 @@ def test_minigrid_trains_from_a_config_folder_and_is_imported_only_if_named(tmp_
     own = ("--config-dir", "examples/configs", "game=six_rooms", "vector.workers=1")
     run("train", *own, "total_frames=6000", f"run_dir={tmp_path}", cwd=ROOT)
     assert min(row["starting_point"] for row in metrics(tmp_path)) < 45
-    assert "name it again" in refusal("evaluate", f"checkpoint={tmp_path}", cwd=ROOT)
+    assert "name it again" in refusal("evaluate", f"checkpoint={tmp_path}")
     with pytest.raises(UserError, match="name it again"):
         read_arguments([f"run_dir={tmp_path}"])
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import FIRST_ROOM, FIXTURES, finish
 
 from montezuma_backward import Demo
-from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.errors import UserError
 
 SMALL = FIXTURES / "run-1" / "checkpoints" / "latest.pt"

@@ -24,7 +24,6 @@ imitation:
   first_batches: 1000
   wait_frames: 400
 policy:
-  pad_edges: true
   steps_back: [1, 3]
   scenes: 32
 evaluation:

@@ -15,6 +15,7 @@ curriculum:
 policy:
   kind: gru
   convolutions: [[64, 8, 4], [128, 4, 2], [128, 3, 1]]
+  pad_edges: false
   center_input: false
   gru_units: 800
   feedforward_units: 1024

@@ -1,1 +1,1 @@
-"""Where episodes start, and how that place moves."""
+"""Where episodes start, and how they are judged against the demo."""

@@ -1,4 +1,4 @@
-"""The second start rule: shortly before the places where the agent now fails."""
+"""A start rule that begins episodes shortly before where the agent now fails."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,81 +6,69 @@ from typing import Any
 import numpy as np
 
 from montezuma_backward.config import CurriculumConfig
-from montezuma_backward.distributed import World
-from montezuma_backward.episodes import DemoStarts, EpisodeRecord
-from montezuma_backward.errors import UserError
+from montezuma_backward.curriculum.start_rule import StartRule, frame_in_window
+from montezuma_backward.envs.episodes import EpisodeRecord
 
-_PLACE_STEPS = 4
-_MAX_PLACES = 4096  # bounds what ranks exchange
-_RATE_EPISODES = 200
+_BIN_STEPS = 4
+_MAX_BINS = 4096
 
 
 def failure_weights(rates: np.ndarray, reach_failures: float | None) -> np.ndarray:
     """w_i = rate_i * exp(-sum(rate_j for j < i) / reach_failures)
 
-    An early place gates all that follow, so a failure counts less the less it would be reached.
+    A failure counts less the less likely an episode from the game's start is to get that far.
     """
     on_the_way = np.cumsum(rates) - rates
     return rates * np.exp(-on_the_way / (reach_failures or np.inf))
 
 
-class FailureStarts:
-    """Cuts the demo into places, and counts the episodes that pass each and that fail there."""
-
-    complete = reaches_power_on = True
+class FailureStarts(StartRule):
+    """Cuts the demo into bins, and counts the episodes that enter each and that fail there."""
 
     def __init__(self, last_start: int, config: CurriculumConfig, frames_per_step: int) -> None:
-        self._config = config
+        super().__init__(last_start, config, frames_per_step)
         steps = last_start // frames_per_step + 1
-        self._width = frames_per_step * max(_PLACE_STEPS, -(-steps // _MAX_PLACES))
+        self._width = frames_per_step * max(_BIN_STEPS, -(-steps // _MAX_BINS))
         firsts = np.arange(0, last_start + 1, self._width)
-        self._frames = np.minimum(firsts + self._width // 2, last_start)
-        self._counts = np.zeros((2, len(firsts)))  # passes, failures
-        self._totals = np.zeros(2)  # episodes, successes
+        self._centres = np.minimum(firsts + self._width // 2, last_start)
+        self._counts = np.zeros((2, len(firsts)))  # episodes, failures
+        self._reweigh()
 
-    @property
-    def _rates(self) -> np.ndarray:
-        passes, failures = self._counts
-        return failures / (passes + 1)
-
-    @property
-    def expected_failures(self) -> float:
-        """On one way through the demo, if every failure were forgiven."""
-        return float(self._rates.sum())
-
-    @property
-    def success_rate(self) -> float:
-        return float(self._totals[1] / max(self._totals[0], 1))
-
-    @property
-    def starts(self) -> DemoStarts:
-        """The starting point is the median of the places that starts aim at."""
-        running = np.cumsum(failure_weights(self._rates, self._config.reach_failures))
-        if not running[-1]:
-            return DemoStarts(0)
-        median = int(self._frames[np.searchsorted(running, running[-1] / 2)])
-        return DemoStarts(median, failures=(self._frames, running))
-
-    def move_to(self, frame: int) -> None:
-        raise UserError("Only curriculum.start_rule=backward has a starting point to set.")
-
-    def update(self, records: Sequence[EpisodeRecord], world: World) -> None:
-        new, last = np.zeros(self._counts.shape), len(self._frames) - 1
+    def update(self, records: Sequence[EpisodeRecord]) -> None:
+        new, last = np.zeros(self._counts.shape), len(self._centres) - 1
         for record in records:
             end = min(record.end_frame // self._width, last)
             new[0, record.start_frame // self._width : end + 1] += 1
             new[1, end] += not record.success
-        totals = np.array([len(records), sum(record.success for record in records)], float)
-        # A place forgets as it is passed again, so a rare one keeps what is known of it.
-        for counts, news, memory in (
-            (self._counts, new, self._config.failure_memory),
-            (self._totals, totals, _RATE_EPISODES),
-        ):
-            counts += world.sum(news)
-            counts *= memory / np.maximum(counts[0], memory)
+        self._counts += new
+        # A bin forgets only as it is entered again, so a rare one keeps what is known of it.
+        memory = self.config.failure_memory
+        self._counts *= memory / np.maximum(self._counts[0], memory)
+        self._reweigh()
+
+    def _reweigh(self) -> None:
+        episodes, failures = self._counts
+        self._rates = failures / (episodes + 1)
+        self._cumulative = np.cumsum(failure_weights(self._rates, self.config.reach_failures))
+        median = np.searchsorted(self._cumulative, self._cumulative[-1] / 2)
+        self.starting_point = int(self._centres[median]) if self._cumulative[-1] else 0
+
+    def sample(self, frames: np.ndarray, random: np.random.Generator) -> int:
+        total = self._cumulative[-1]
+        if random.random() < self.config.later_start_share or not total:
+            return int(frames[random.integers(len(frames))])
+        target = self._centres[np.searchsorted(self._cumulative, random.random() * total, "right")]
+        return frame_in_window(
+            frames, target, self.config.window_steps(self.frames_per_step), random
+        )
+
+    def metrics(self) -> dict[str, float]:
+        """The failures on one way through the demo, if play went on after each."""
+        return {"expected_failures": float(self._rates.sum())}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"counts": self._counts.tolist(), "totals": self._totals.tolist()}
+        return {"counts": self._counts.tolist()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._counts[:], self._totals[:] = state["counts"], state["totals"]
+        self._counts[:] = state["counts"]
+        self._reweigh()

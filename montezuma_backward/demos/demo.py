@@ -15,7 +15,7 @@ import numpy as np
 
 from montezuma_backward.demos import hazards, legacy, schema
 from montezuma_backward.demos.replay import Patches, replay
-from montezuma_backward.emulator import (
+from montezuma_backward.envs.atari.emulator import (
     ALE_VERSION,
     Emulator,
     find_game,
@@ -23,7 +23,7 @@ from montezuma_backward.emulator import (
     rom_checksums,
 )
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import atomic_write, user_path
+from montezuma_backward.runtime.files import atomic_write, or_bundled, user_path
 
 CHECKPOINT_FRAMES = 1000
 
@@ -93,11 +93,12 @@ class Demo:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], game: str | None = None) -> "Demo":
-        """Read a demo file of this project or of 2018. Nothing in the file is executed.
+        """Read a demo file of this project or of 2018, or a bundled demo by its name.
 
-        A 2018 file is replayed to find its repair; any other is not replayed until `verify`.
+        Nothing in the file is executed. A 2018 file is replayed to find its repair; any other
+        is not replayed until `verify`.
         """
-        path = user_path(path)
+        path = or_bundled(path, "demos")
         wanted = resolve_game(game) if game else None
         try:
             file = schema.parse(schema.read_bytes(path))
@@ -221,8 +222,9 @@ class Demo:
         return self.until_frame(int(reached[0]))
 
 
-def game_of(path: Path) -> str:
+def game_of(path: str | os.PathLike[str]) -> str:
     """The game that a demo file is for, found without replaying it."""
+    path = or_bundled(path, "demos")
     return _choose_game(schema.parse(schema.read_bytes(path)), None, path)
 
 

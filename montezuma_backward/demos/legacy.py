@@ -6,7 +6,7 @@ import numpy as np
 
 from montezuma_backward.demos.replay import Patches, ReplayError, replay
 from montezuma_backward.demos.schema import DemoFile
-from montezuma_backward.emulator import RAM_BYTES, Emulator
+from montezuma_backward.envs.atari.emulator import RAM_BYTES, Emulator
 
 # ALE's reset has been this much longer since its version 0.6.
 RESET_SHIFT_FRAMES = 4

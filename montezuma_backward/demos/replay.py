@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from montezuma_backward.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.errors import UserError
 
 Patches = Mapping[int, dict[int, int]]  # frame -> RAM address -> value

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from montezuma_backward.errors import UserError
-from montezuma_backward.pickle_limits import check_pickle
+from montezuma_backward.runtime.pickle_limits import check_pickle
 
 
 class _DType:

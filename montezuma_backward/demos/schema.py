@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from montezuma_backward.config.types import RAM_BYTES
 from montezuma_backward.demos.safe_pickle import load_dict
-from montezuma_backward.emulator import RAM_BYTES
 from montezuma_backward.errors import UserError
+from montezuma_backward.runtime.files import bundled_names
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 128 * 2**20
@@ -58,7 +59,8 @@ class DemoFile(BaseModel):
 
 def read_bytes(path: Path) -> bytes:
     if not path.is_file():
-        raise UserError("There is no such file. Check the path.")
+        names = ", ".join(bundled_names("demos"))
+        raise UserError(f"There is no such file. Check the path, or name a bundled demo: {names}.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"It is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB.")
     return path.read_bytes()

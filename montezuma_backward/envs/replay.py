@@ -1,26 +1,33 @@
-"""A demo made ready for one environment: what `ReplayResetEnv` needs to start anywhere in it."""
+"""What a simulator offers of a demo, and of its own state."""
 
-from copy import deepcopy
 from typing import Any, Protocol
 
-import gymnasium as gym
 import numpy as np
 
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.demos.replay import check_reward
-from montezuma_backward.errors import UserError
+
+Reset = tuple[np.ndarray, dict[str, Any]]  # an observation and its info, as `reset` returns
 
 
 class Replay(Protocol):
+    """A demo made ready for one kind of environment, so that episodes can start anywhere in it."""
+
     demo: Demo
     frames_per_step: int
     lives: np.ndarray  # at each frame, 0 included
 
-    def place(self, env: Any, frame: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """Begin an episode of `env` at `frame`. Returns what `reset` does."""
+    def place(self, env: Any, frame: int) -> Reset:
+        """Begin an episode of `env` at `frame`."""
 
     def observations(self, frames: np.ndarray) -> np.ndarray:
         """What the agent would have seen at each of `frames`."""
+
+
+class ImageReplay(Replay, Protocol):
+    images: np.ndarray  # the newest frame of each step's observation
+
+    def player_positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The steps at which the player can be found, and its [row, column] at each."""
 
 
 class Restorable(Protocol):
@@ -33,40 +40,25 @@ class Restorable(Protocol):
         """Go back to it. It may be another instance's, and will be used again: do not change it."""
 
 
-class StepReplay:
-    """For a `Restorable` environment, under any wrappers. A step is one frame."""
+class Branchable(Protocol):
+    """An environment in which an episode can start from a moment of an earlier one."""
 
-    frames_per_step = 1
+    noop_action: int
 
-    def __init__(self, env: gym.Env[Any, Any], demo: Demo) -> None:
-        if not (env.has_wrapper_attr("save_state") and env.has_wrapper_attr("restore_state")):
-            raise UserError(
-                "The curriculum needs an Atari environment with no other wrapper around it, "
-                "or one with save_state() and restore_state(state)."
-            )
-        if not all(map(env.action_space.contains, np.unique(demo.actions))):
-            raise UserError(f"The demo has actions outside the environment's {env.action_space}.")
-        self.demo = demo
-        save_state = env.get_wrapper_attr("save_state")
-        observation, info = env.reset(seed=0)
-        moments = [(save_state(), deepcopy(observation), info.get("lives", 0))]
-        for frame, action in enumerate(demo.actions.tolist(), 1):
-            observation, reward, _, _, info = env.step(action)
-            check_reward(frame, demo.game, demo.rewards, float(reward))
-            moments.append((save_state(), deepcopy(observation), info.get("lives", 0)))
-        self._states, self._observations, lives = zip(*moments, strict=True)
-        self.lives = np.array(lives)
+    def snapshot(self) -> Any:
+        """The present moment, its observation included."""
 
-    def place(self, env: gym.Env[Any, Any], frame: int) -> tuple[np.ndarray, dict[str, Any]]:
-        env.reset()  # for wrappers that count steps
-        random = env.np_random  # if it came back with the state, every episode would be alike
-        env.get_wrapper_attr("restore_state")(self._states[frame])
-        env.np_random = random
-        return deepcopy(self._observations[frame]), {"lives": int(self.lives[frame])}
+    def resume(self, snapshot: Any) -> Reset:
+        """Begin an episode there."""
 
-    def observations(self, frames: np.ndarray) -> np.ndarray:
-        """Those that are no arrays, such as dicts, come as an array of objects."""
-        first = self._observations[0]
-        nested = isinstance(first, dict | tuple)
-        kind = np.dtype(object if nested else (np.asarray(first).dtype, np.shape(first)))
-        return np.fromiter((self._observations[frame] for frame in frames), kind, len(frames))
+
+class StateMatcher(Protocol):
+    """Recognises the steps of one demo."""
+
+    usable: np.ndarray  # for each step of the demo, whether it can be recognised
+
+    def matches(self, env: Any, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Which of the demo's `steps` the environment is at now."""
+
+    def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
+        """At which of the `later` steps the demo is back where it was at `step`."""

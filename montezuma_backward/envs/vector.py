@@ -9,11 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from montezuma_backward.config import HealthConfig
-from montezuma_backward.envs.group import EnvFactory, EnvGroup
-from montezuma_backward.envs.shared_steps import anonymous_file
-from montezuma_backward.episodes import EpisodeRecord
+from montezuma_backward.envs.episodes import EpisodeRecord
+from montezuma_backward.envs.group import EnvFactory, EnvGroup, SharedSteps, anonymous_file
 from montezuma_backward.errors import warn
-from montezuma_backward.worker import Worker, WorkerError
+from montezuma_backward.runtime.workers import WorkerError, WorkerPool
 
 _MEMORY_SECONDS = 3600
 
@@ -34,29 +33,24 @@ class VectorEnv:
         self.count = len(factories)
         self.dropped: list[int] = []
         self.failure: str | None = None
-        self._factories, self._health = factories, health
+        self._health = health
         self._seeds, self._attributes = [0] * self.count, dict[str, Any]()
         self._deaths: list[float] = []
         own_rows, *self._rows = np.array_split(range(self.count), min(workers + 1, self.count))
         with ExitStack() as resources:
-            self._memory = resources.enter_context(anonymous_file()).fileno()
-            self.workers: list[Worker] = []
-            for index, rows in enumerate(self._rows):
-                self.workers.append(self._worker_for(rows))
-                resources.callback(lambda index=index: self.workers[index].close())  # type: ignore[misc]
-            self._group = self._group_of(own_rows)()
-            resources.callback(self._group.close)
-            self.steps = self._group.steps
+            memory = resources.enter_context(anonymous_file()).fileno()
+            groups = [
+                partial(
+                    EnvGroup, [factories[row] for row in rows], int(rows[0]), self.count, memory
+                )
+                for rows in (own_rows, *self._rows)
+            ]
+            self._pool = WorkerPool(groups, [memory], health.worker_seconds if health else None)
+            resources.callback(self._pool.close)
+            self.workers, self._group = self._pool.workers, self._pool.own
+            self.steps: SharedSteps = self._group.steps
             self.observation_space, self.action_space = self._group.spaces
             self._resources = resources.pop_all()
-
-    def _group_of(self, rows: np.ndarray) -> partial[EnvGroup]:
-        share = [self._factories[row] for row in rows]
-        return partial(EnvGroup, share, int(rows[0]), self.count, self._memory)
-
-    def _worker_for(self, rows: np.ndarray) -> Worker:
-        patience = self._health.worker_seconds if self._health else None
-        return Worker(self._group_of(rows), [self._memory], patience)
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:
         for worker in self.workers:
@@ -87,8 +81,7 @@ class VectorEnv:
                 )
                 return
             warn(f"{error} Its {len(self._rows[index])} episodes are dropped, and it is replaced.")
-            self.workers[index].close()
-            self.workers[index] = worker = self._worker_for(self._rows[index])
+            worker = self._pool.replace(index)
             self._seeds = (
                 np.random.default_rng(self._seeds).integers(2**62, size=self.count).tolist()
             )

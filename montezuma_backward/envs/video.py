@@ -1,4 +1,4 @@
-"""Film episodes."""
+"""Record videos of episodes."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,11 +7,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from montezuma_backward.film import Film, filming, zoomed
+from montezuma_backward.runtime.video import VideoWriter, video_writer, zoomed
 
 
 class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
-    """Films every `every`th episode to `path`, where `{episode}` in its name is the number.
+    """Records every `every`th episode to `path`, where `{episode}` in its name is the number.
 
     Gymnasium's `RecordVideo` holds a whole episode in memory, gigabytes for a long one.
     """
@@ -23,11 +23,11 @@ class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
         self._path, self._every = path, every
         self._fps = fps or round(env.metadata.get("render_fps", 10))
         self._episode = -1
-        self._film: Film | None = None
+        self._video: VideoWriter | None = None
         self._open_files = ExitStack()
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        self._finish()
+        self.finish()
         self._episode += 1
         return self.env.reset(**kwargs)
 
@@ -38,15 +38,15 @@ class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
     def _add(self, picture: np.ndarray) -> None:
-        if self._film is None:
+        if self._video is None:
             path = self._path.with_name(self._path.name.format(episode=self._episode))
-            self._film = self._open_files.enter_context(filming(path, self._fps))
-        self._film.add(picture)
+            self._video = self._open_files.enter_context(video_writer(path, self._fps))
+        self._video.add(picture)
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         self._open_files.close()
-        self._film = None
+        self._video = None
 
     def close(self) -> None:
-        self._finish()
+        self.finish()
         super().close()

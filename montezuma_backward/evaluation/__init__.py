@@ -1,1 +1,1 @@
-"""Scoring an agent from power-on."""
+"""Scoring an agent from the game's start."""

@@ -1,20 +1,26 @@
-"""Play one episode from power-on under a protocol, on ALE's own Gymnasium environment."""
+"""Play episodes from the game's start under a protocol, on the stock environment."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from copy import copy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import gymnasium as gym
+import cv2
 import numpy as np
+import torch
 
-from montezuma_backward.agent import Agent
 from montezuma_backward.config import STICKY, EvaluateConfig
-from montezuma_backward.emulator import FRAMES_PER_SECOND, make_stock_env
-from montezuma_backward.envs.custom import disturbed, make_custom_env, require_named
+from montezuma_backward.demos.demo import Demo
+from montezuma_backward.envs.simulator import Env
 from montezuma_backward.envs.video import EpisodeVideo
+from montezuma_backward.evaluation.agent import Agent, act_together
 
 # Wraps the environment below the agent's frame skip, and changes nothing.
-Onlooker = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
+Observer = Callable[[Env], Env]
+
+_TURN_SECONDS = 1
 
 
 class Protocol(NamedTuple):
@@ -39,44 +45,32 @@ class Episode(NamedTuple):
     ending: str  # game_over, time_limit, life_lost or stop_at_score
 
 
-def bare_env(agent: Agent, config: EvaluateConfig) -> gym.Env[Any, Any]:
-    sticky = PROTOCOLS[config.protocol].sticky
-    if agent.config.env:
-        require_named(agent.config.env, config.env)
-        return disturbed(make_custom_env(agent.config.env), sticky, config.max_episode_frames)
-    return make_stock_env(agent.game, sticky, config.max_episode_frames)
+Steps = Generator[np.ndarray, int, Episode]  # yields each observation, and is sent the action
 
 
-def play_episode(
-    agent: Agent,
-    config: EvaluateConfig,
-    number: int,
-    video: Path | None = None,
-    onlooker: Onlooker | None = None,
-) -> Episode:
-    """The result depends on `config.seed` and `number`, not on which process plays it."""
-    protocol, atari = PROTOCOLS[config.protocol], not agent.config.env
+def _stock_env(agent: Agent, config: EvaluateConfig) -> Env:
+    return agent.simulator.stock_env(PROTOCOLS[config.protocol].sticky, config.max_episode_frames)
+
+
+def _steps(
+    agent: Agent, config: EvaluateConfig, number: int, stock: Env, video: Path | None
+) -> Steps:
+    """The episode depends on `config.seed` and `number`, not on where or beside what it runs."""
+    protocol, simulator = PROTOCOLS[config.protocol], agent.simulator
     seeds = np.random.SeedSequence([config.seed, number]).generate_state(3).tolist()
     env_seed, agent_seed, noise_seed = seeds
-    noise, bare = np.random.default_rng(noise_seed), bare_env(agent, config)
-    env = agent.wrap(onlooker(bare) if onlooker else bare, protocol.noop_max)
-    if video:
-        skip = agent.config.observation.frame_skip
-        env = EpisodeVideo(env, video, round(FRAMES_PER_SECOND / skip) if atari else None)
-    with env:
-        # Another environment's seed may build its world, and the agent learned the demo's.
-        observation, info = env.reset(seed=env_seed if atari else 0)
-        if not atari:
-            env.np_random = np.random.default_rng(env_seed)
+    noise, env = np.random.default_rng(noise_seed), agent.wrap(stock, protocol.noop_max)
+    with ExitStack() as resources:
+        if video:
+            env = EpisodeVideo(env, video, simulator.frames_per_second(stock)[1])
+            resources.callback(env.finish)
+        observation, info = simulator.reset(env, env_seed)
         agent.reset(agent_seed)
-        score, steps, ending, forced = 0.0, 0, "", None
-        if agent.config.play.fire_on_reset:
-            forced = bare.get_wrapper_attr("get_action_meanings")().index("FIRE")
+        score, steps, ending, forced = 0.0, 0, "", simulator.opening_action(stock)
         while not ending:
             if protocol.epsilon and noise.random() < protocol.epsilon:
-                forced = int(noise.integers(gym.spaces.flatdim(env.action_space)))
-            action = agent.act(observation, protocol.greedy)
-            lives = info.get("lives", 0)
+                forced = int(noise.integers(agent.policy.action_count))
+            action, lives = (yield observation), info.get("lives", 0)
             observation, reward, game_over, cut, info = env.step(
                 action if forced is None else forced
             )
@@ -88,4 +82,83 @@ def play_episode(
                 "time_limit": cut,
             }
             ending = next((name for name, happened in endings.items() if happened), "")
-    return Episode(number, score, info["episode_frame_number"] if atari else steps, ending)
+    return Episode(number, score, info.get("episode_frame_number", steps), ending)
+
+
+def play_episode(
+    agent: Agent,
+    config: EvaluateConfig,
+    number: int,
+    video: Path | None = None,
+    observer: Observer | None = None,
+) -> Episode:
+    with closing(_stock_env(agent, config)) as stock:
+        steps = _steps(agent, config, number, observer(stock) if observer else stock, video)
+        observation = next(steps)
+        try:
+            while True:
+                observation = steps.send(agent.act(observation, PROTOCOLS[config.protocol].greedy))
+        except StopIteration as end:
+            return Episode(*end.value)
+
+
+def episode_as_demo(agent: Agent, config: EvaluateConfig, number: int) -> Demo:
+    """Plays it again. The demo ends at its last gain, and needs no noise to replay."""
+    actions: list[int] = []
+    play_episode(agent, config, number, None, lambda env: agent.simulator.transcribed(env, actions))
+    origin = f"played by an agent of preset={agent.config.preset}, protocol={config.protocol}"
+    demo = Demo.from_actions(agent.game, actions, origin)
+    gains = np.flatnonzero(demo.rewards > 0)
+    return demo.until_frame(int(gains[-1]) + 1) if gains.size else demo
+
+
+class _Running(NamedTuple):
+    agent: Agent
+    env: Env
+    steps: Steps
+
+
+class EpisodeBatch:
+    """The episodes that one process plays side by side, so that the policy sees a batch."""
+
+    def __init__(self, agent: Agent, config: EvaluateConfig, video: Path | None) -> None:
+        """Episode 0 is recorded to `video`."""
+        self._agent, self._config, self._video = agent, config, video
+        self._running: dict[_Running, np.ndarray] = {}  # each with its observation
+        self._spare_envs: list[Env] = []
+        torch.set_num_threads(1)
+        cv2.setNumThreads(0)
+
+    def play(self, numbers: Sequence[int]) -> list[Episode]:
+        """Begin those episodes too, play all for a short while, and return any that have ended."""
+        for number in numbers:
+            agent, video = copy(self._agent), self._video if number == 0 else None
+            env = self._spare_envs.pop() if self._spare_envs else _stock_env(agent, self._config)
+            steps = _steps(agent, self._config, number, env, video)
+            self._running[_Running(agent, env, steps)] = next(steps)
+        ended, until = [], time.monotonic() + _TURN_SECONDS
+        while self._running and time.monotonic() < until:
+            episodes, observations = zip(*self._running.items(), strict=True)
+            greedy = PROTOCOLS[self._config.protocol].greedy
+            actions = act_together([episode.agent for episode in episodes], observations, greedy)
+            for episode, action in zip(episodes, actions, strict=True):
+                try:
+                    self._running[episode] = episode.steps.send(action)
+                except StopIteration as end:
+                    ended.append(end.value)
+                    del self._running[episode]
+                    self._keep_or_close(episode.env)
+        return ended
+
+    def _keep_or_close(self, env: Env) -> None:
+        if self._agent.simulator.reuses_envs:
+            self._spare_envs.append(env)
+        else:
+            env.close()
+
+    def close(self) -> None:
+        for episode in self._running:
+            episode.steps.close()
+            episode.env.close()
+        for env in self._spare_envs:
+            env.close()

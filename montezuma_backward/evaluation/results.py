@@ -1,7 +1,8 @@
 """Summarise played episodes, with all that is needed to repeat them."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,78 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-from scipy import stats
 
-from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import MAX_EPISODE_FRAMES, EvaluateConfig
-from montezuma_backward.emulator import ALE_VERSION
+from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.evaluation.episodes import Episode
+
+_RESAMPLES = 10_000
+
+
+class EvaluateResult(dict[str, Any]):
+    """What `results.json` holds, or for several evaluations `comparison.json`.
+
+    Its keys are attributes too, and `out` is the folder of that file.
+    """
+
+    out: Path
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"This result has {', '.join(self)}, but no {name}.")
+        return self[name]
+
+
+def bootstrap_interval(values: np.ndarray) -> np.ndarray:
+    """The 95% percentile interval of the mean over the first axis, as [..., (low, high)]."""
+    picks = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
+    return np.moveaxis(np.percentile(values[picks].mean(axis=1), [2.5, 97.5], axis=0), 0, -1)
+
+
+def seed_groups(experiments: Sequence[Hashable], seeds: Sequence[int]) -> list[list[int]]:
+    """The indices of runs that differ only in seed. A seed that comes again is left alone."""
+    groups: dict[Hashable, dict[int, int]] = {}
+    for index, (experiment, seed) in enumerate(zip(experiments, seeds, strict=True)):
+        key = index if seed in groups.get(experiment, ()) else experiment
+        groups.setdefault(key, {})[seed] = index
+    return [list(group.values()) for group in groups.values()]
+
+
+def across_seeds(
+    names: Sequence[str], experiments: Sequence[str], results: Sequence[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """For each protocol and set of runs that differ only in seed, the mean of their means."""
+    kinds = [(e, result["protocol"]) for e, result in zip(experiments, results, strict=True)]
+    rows = []
+    for group in seed_groups(kinds, [result["training"]["seed"] for result in results]):
+        if len(group) > 1:
+            own = [results[index] for index in group]
+            means, shares = (
+                np.array([r[key] for r in own]) for key in ("mean", "share_at_demo_score")
+            )
+            rows.append(
+                {key: own[0][key] for key in ("game", "protocol", "departures")}
+                | {
+                    "agents": [names[index] for index in group],
+                    "seeds": [result["training"]["seed"] for result in own],
+                    "mean": float(means.mean()),
+                    "ci95": bootstrap_interval(means).tolist(),
+                    "share_at_demo_score": float(shares.mean()),
+                    "share_ci95": bootstrap_interval(shares).tolist(),
+                    "training": {"demo": own[0]["training"]["demo"]},
+                    "scores": [score for result in own for score in result["scores"]],
+                }
+            )
+    return rows
 
 
 def mean_interval(scores: Sequence[float]) -> list[float] | None:
     """Student's 95% interval for the mean, as [low, high]. One score has none."""
     if len(scores) < 2:
         return None
+    from scipy import stats  # slow to import
+
     half = stats.t.ppf(0.975, len(scores) - 1) * np.std(scores, ddof=1) / np.sqrt(len(scores))
     return [float(np.mean(scores) - half), float(np.mean(scores) + half)]
 
@@ -39,31 +100,37 @@ def departures(config: EvaluateConfig) -> list[str]:
 
 def summarise(
     episodes: Sequence[Episode], config: EvaluateConfig, checkpoint: Checkpoint
-) -> dict[str, Any]:
+) -> EvaluateResult:
+    from scipy import stats
+
     scores = [episode.score for episode in episodes]
     matched = sum(score >= checkpoint.demo["score"] for score in scores)
-    return {
-        "game": checkpoint.config.game,
-        "protocol": config.protocol,
-        "departures": departures(config),
-        "mean": float(np.mean(scores)),
-        "ci95": mean_interval(scores),
-        "share_at_demo_score": matched / len(scores),
-        "share_ci95": list(stats.binomtest(matched, len(scores)).proportion_ci(method="wilson")),
-        "seed": config.seed,
-        "checkpoint": config.checkpoint,
-        "ale_version": ALE_VERSION,
-        "training": {
-            "preset": checkpoint.config.preset,
-            "seed": checkpoint.config.seed,
-            "frames": checkpoint.frames,
-            "seconds": checkpoint.seconds,
-            "demo": checkpoint.demo,
-        },
-        "scores": scores,
-        "frames": [episode.frames for episode in episodes],
-        "endings": [episode.ending for episode in episodes],
-    }
+    return EvaluateResult(
+        {
+            "game": checkpoint.config.game,
+            "protocol": config.protocol,
+            "departures": departures(config),
+            "mean": float(np.mean(scores)),
+            "ci95": mean_interval(scores),
+            "share_at_demo_score": matched / len(scores),
+            "share_ci95": list(
+                stats.binomtest(matched, len(scores)).proportion_ci(method="wilson")
+            ),
+            "seed": config.seed,
+            "checkpoint": config.checkpoint,
+            "ale_version": simulator_for(checkpoint.config).ale_version,
+            "training": {
+                "preset": checkpoint.config.preset,
+                "seed": checkpoint.config.seed,
+                "frames": checkpoint.frames,
+                "seconds": checkpoint.seconds,
+                "demo": checkpoint.demo,
+            },
+            "scores": scores,
+            "frames": [episode.frames for episode in episodes],
+            "endings": [episode.ending for episode in episodes],
+        }
+    )
 
 
 def mean_text(results: dict[str, Any]) -> str:
@@ -93,11 +160,17 @@ def describe(results: dict[str, Any]) -> str:
     )
 
 
-def comparison(named_results: Sequence[tuple[str, dict[str, Any]]]) -> str:
-    """A Markdown table."""
+def comparison(
+    names: Sequence[str], each: Sequence[dict[str, Any]], pooled: Sequence[dict[str, Any]]
+) -> str:
+    """A Markdown table, whose last rows are those across seeds."""
+    labels = [
+        f"Across {len(row['seeds'])} seeds (bootstrap): {'; '.join(row['agents'])}"
+        for row in pooled
+    ]
     heads = ("Agent", "Protocol", "Episodes", "Mean (95% interval)", "Demo", "At or above it")
     table = Table(*heads, box=box.MARKDOWN)
-    for name, results in named_results:
+    for name, results in zip([*names, *labels], [*each, *pooled], strict=True):
         cells = (name.replace("|", "\\|"), _protocol_text(results), str(len(results["scores"])))
         demo_score = f"{results['training']['demo']['score']:,.10g}"
         table.add_row(*map(Text, (*cells, mean_text(results), demo_score, _share_text(results))))

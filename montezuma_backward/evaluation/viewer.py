@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pygame
 
-from montezuma_backward.emulator import FRAMES_PER_SECOND, is_stock_env
+from montezuma_backward.envs.simulator import Simulator
 
 _SIZE = (840, 630)
 
@@ -14,9 +14,9 @@ _SIZE = (840, 630)
 class Viewer(gym.Wrapper[Any, Any, Any, Any]):
     """Once the user has closed the window, it shows and delays nothing."""
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
+    def __init__(self, env: gym.Env[Any, Any], simulator: Simulator) -> None:
         super().__init__(env)
-        self._fps = FRAMES_PER_SECOND if is_stock_env(env) else env.metadata.get("render_fps", 10)
+        self._fps = simulator.frames_per_second(env)[0]
         self._clock, self._score = pygame.time.Clock(), 0.0
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:

@@ -8,17 +8,17 @@ from pathlib import Path
 import pygame
 
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.desktop import open_display
-from montezuma_backward.emulator import FRAMES_PER_SECOND
+from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import claim_output
 from montezuma_backward.recording.autosave import Autosave
 from montezuma_backward.recording.config import RecordConfig
 from montezuma_backward.recording.controls import Controls
 from montezuma_backward.recording.player import Player
 from montezuma_backward.recording.tape import Tape
 from montezuma_backward.recording.window import Window
-from montezuma_backward.signals import stop_requests
+from montezuma_backward.runtime.desktop import open_display
+from montezuma_backward.runtime.files import claim_output
+from montezuma_backward.runtime.signals import stop_requests
 
 
 def _back_up(path: Path) -> Path:

@@ -7,7 +7,7 @@ import numpy as np
 
 from montezuma_backward.demos.demo import CHECKPOINT_FRAMES, Demo
 from montezuma_backward.demos.schema import MAX_FRAMES
-from montezuma_backward.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import Emulator
 
 _SNAPSHOT_FRAMES = 30
 
@@ -25,7 +25,7 @@ class Tape:
         self._actions, self._rewards = array("q"), array("d")
         self._lives, self._scores, self._ram_sums = array("q"), array("d", [0]), array("L")
         self._snapshots = [self.emulator.pack()]
-        self._power_on_screen = self.emulator.ale.getScreenRGB()
+        self._power_on_screen = self.emulator.screen()
         self._forget_checks()
         for frame in demo.replay(self.emulator):
             self._note(int(demo.actions[frame - 1]), demo.rewards[frame - 1])
@@ -40,10 +40,10 @@ class Tape:
 
     @property
     def is_over(self) -> bool:
-        return bool(self.emulator.ale.game_over()) or self.frames >= MAX_FRAMES
+        return self.emulator.game_over() or self.frames >= MAX_FRAMES
 
     def screen(self) -> np.ndarray:
-        return self.emulator.ale.getScreenRGB() if self.frames else self._power_on_screen
+        return self.emulator.screen() if self.frames else self._power_on_screen
 
     def play(self, action: int) -> None:
         if not self.is_over:

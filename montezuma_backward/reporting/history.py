@@ -2,14 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from montezuma_backward.errors import UserError
-
-Row = dict[str, Any]
+from montezuma_backward.loggers.logger import Row, scalars
 
 _MAX_ROWS = 2000
 _REQUIRED = {"frames", "seconds", "starting_point"}
@@ -18,7 +17,7 @@ _REQUIRED = {"frames", "seconds", "starting_point"}
 @dataclass(frozen=True)
 class History:
     rows: list[Row]  # evenly thinned, with the last
-    trials: list[Row]  # all that have an evaluation
+    evaluations: list[Row]  # the frames and the scores of each
     places: list[Row]  # all that have counts of places
 
     @classmethod
@@ -30,7 +29,7 @@ class History:
             for number, line in enumerate(file):
                 if not line.endswith(b"\n") or line.isspace():
                     continue
-                if b'"evaluation"' in line or b'"places"' in line:
+                if b'evaluation"' in line or b'"places"' in line:
                     rare.append(_parsed(path, number, line))
                 last = [(number, line)]
                 if number % stride == 0:
@@ -39,13 +38,26 @@ class History:
                     kept, stride = kept[::2], 2 * stride
         return cls(
             [_parsed(path, *entry) for entry in dict(kept + last).items()],
-            [row for row in rare if "evaluation" in row],
+            [evaluation for row in rare for evaluation in _evaluations(row)],
             [row for row in rare if "places" in row],
         )
 
+    @cached_property
+    def _scalars(self) -> list[Row]:
+        return [row | scalars(row) for row in self.rows]
+
     def column(self, key: str) -> np.ndarray:
         """NaN where a row has no value."""
-        return np.array([row.get(key) for row in self.rows], float)
+        return np.array([row.get(key) for row in self._scalars], float)
+
+
+def _evaluations(row: Row) -> list[Row]:
+    """An agent that was trained before is scored ahead of its first update."""
+    at = {
+        "initial_evaluation": 0 if row.get("update") == 1 else row["frames"],
+        "evaluation": row["frames"],
+    }
+    return [{"frames": frames, "evaluation": row[key]} for key, frames in at.items() if key in row]
 
 
 def _parsed(path: Path, number: int, line: bytes) -> Row:

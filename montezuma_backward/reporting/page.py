@@ -7,26 +7,18 @@ from typing import Any
 import jinja2
 import yaml
 
-from montezuma_backward.display import clock
 from montezuma_backward.evaluation.results import mean_text
 from montezuma_backward.reporting import plots
-from montezuma_backward.reporting.runs import Run
+from montezuma_backward.reporting.runs import Run, grouped
+from montezuma_backward.runtime.display import clock
 
 
 def _data_url(data: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def _flat(config: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in config.items():
-        is_section = isinstance(value, dict)
-        flat |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {name: value}
-    return flat
-
-
-def _differences(configs: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    flat = [_flat(config) for config in configs]
+def _differences(runs: Mapping[str, Run]) -> dict[str, list[Any]]:
+    flat = [run.checkpoint.config.flat() for run in runs.values()]
     values = {key: [config[key] for config in flat] for key in flat[0] if key != "run_dir"}
     return {key: row for key, row in values.items() if any(value != row[0] for value in row)}
 
@@ -48,6 +40,7 @@ def page(runs: Mapping[str, Run]) -> str:
     return templates.get_template("page.html").render(
         runs=runs,
         configs=configs,
-        differences=_differences(list(configs.values())),
-        plots=plots.curves({name: run.history for name, run in runs.items()}),
+        differences=_differences(runs),
+        plots=plots.curves(groups := grouped(runs)),
+        seed_groups={label: list(own) for label, own in groups.items() if len(own) > 1},
     )

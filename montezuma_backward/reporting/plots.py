@@ -3,19 +3,16 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter
 
-from montezuma_backward.evaluation.results import mean_interval
+from montezuma_backward.reporting.curves import Curve, curve_of, mean_curve, metric_names
 from montezuma_backward.reporting.history import History
-from montezuma_backward.reporting.terrain import Terrain
+from montezuma_backward.reporting.success_map import SuccessMap
 
-_POINTS = 200
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "montezuma_backward",
@@ -24,22 +21,30 @@ _STYLE = {
     "axes.spines.right": False,
 }
 _FRAMES = "frames of training"
-_METRICS = {
+_TITLES = {
+    "starting_point": "Starting point, as a frame of the demo",
+    "evaluation": "Score in periodic evaluation (95% interval)",
     "expected_failures": "Failures on one way through the demo",
     "success_rate": "Success where episodes start",
-    "power_on_rate": "Success from power-on, in training",
+    "power_on_rate": "Success from the game's start, in training",
     "policy_loss": "Policy loss",
     "value_loss": "Value loss",
     "imitation_loss": "Imitation loss",
     "entropy": "Entropy",
     "approx_kl": "KL divergence per update",
+    "learning_rate": "Learning rate",
+    "frames_per_second": "Frames per second",
 }
-
-
-class Curve(NamedTuple):
-    x: np.ndarray
-    y: np.ndarray
-    band: np.ndarray | None = None  # rows of low and high
+_NOT_DRAWN = (
+    "seconds",
+    "episodes",
+    "successes",
+    "endings/",
+    "mean_",
+    "grad_norm",
+    "clip_fraction",
+    "skipped_share",
+)
 
 
 def _svg(title: str, x_label: str, draw: Callable[[Axes], None], width: float = 5.2) -> bytes:
@@ -68,56 +73,42 @@ def lines(title: str, curves: Mapping[str, Curve], x_label: str = _FRAMES) -> by
                     axes.fill_between(x, *band.T, color=style["color"], alpha=0.2, linewidth=0)
         axes.grid(alpha=0.3)
         axes.set_xlim(left=0)
-        if len(curves) > 1:
+        if len(curves) > 1 or any(" seeds" in name for name in curves):
             axes.legend(drawn.values(), drawn.keys(), fontsize="x-small")
 
     return _svg(title, x_label, draw)
 
 
-def averaged(x: np.ndarray, y: np.ndarray) -> Curve:
-    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-    groups = np.array_split(np.arange(len(x)), min(len(x), _POINTS)) if len(x) else []
-    return Curve(*(np.array([values[group].mean() for group in groups]) for values in (x, y)))
-
-
-def trial_curve(history: History) -> Curve:
-    scores = [row["evaluation"] for row in history.trials]
-    bands = np.array([mean_interval(trial) or trial * 2 for trial in scores])
-    frames = np.array([row["frames"] for row in history.trials])
-    return Curve(frames, np.array([np.mean(trial) for trial in scores]), bands)
-
-
-def _speed_curve(history: History) -> Curve:
-    step = len(history.rows) // _POINTS + 1
-    frames, seconds = history.column("frames")[::step], history.column("seconds")[::step]
-    return Curve(frames[1:], np.diff(frames) / np.maximum(np.diff(seconds), 1e-9))
-
-
-def curves(histories: Mapping[str, History]) -> dict[str, bytes]:
+def curves(groups: Mapping[str, Mapping[str, History]]) -> dict[str, bytes]:
     """By title. One that no run has values for is left out, as is a loss that is never used."""
+    histories = [history for runs in groups.values() for history in runs.values()]
+    # Any metric that this does not know is a start rule's own, or an auxiliary loss.
+    own = {name: name.replace("_", " ").capitalize() for name in metric_names(histories)}
+    titles = _TITLES | {
+        k: v for k, v in own.items() if k not in _TITLES and not k.startswith(_NOT_DRAWN)
+    }
     plots = {}
 
-    def add(title: str, curve: Callable[[History], Curve], x_label: str = _FRAMES) -> None:
-        drawn = {name: curve(history) for name, history in histories.items()}
+    def add(
+        title: str, metric: str, x: str = "frames", unit: int = 1, label: str = _FRAMES
+    ) -> None:
+        drawn = {}
+        for name, runs in groups.items():
+            curve = mean_curve([curve_of(history, metric, x) for history in runs.values()])
+            drawn[name] = curve._replace(x=curve.x / unit)
         if any(line.y.any() or (len(line.y) and "loss" not in title) for line in drawn.values()):
-            plots[title] = lines(title, drawn, x_label)
+            plots[title] = lines(title, drawn, label)
 
-    def column(key: str, x: str = "frames", unit: int = 1) -> Callable[[History], Curve]:
-        return lambda history: averaged(history.column(x) / unit, history.column(key))
-
-    add("Starting point, as a frame of the demo", column("starting_point"))
-    add("Starting point over time", column("starting_point", "seconds", 60), "minutes of training")
-    add("Score from power-on in trials (95% interval)", trial_curve)
-    for key, title in _METRICS.items():
-        add(title, column(key))
-    add("Frames per second", _speed_curve)
+    add("Starting point over time", "starting_point", "seconds", 60, "minutes of training")
+    for metric, title in titles.items():
+        add(title, metric)
     return plots
 
 
-def heat_map(terrain: Terrain) -> bytes:
+def heat_map(success_map: SuccessMap) -> bytes:
     def draw(axes: Axes) -> None:
-        edges = terrain.training_frames, terrain.demo_frames
-        mesh = axes.pcolormesh(*edges, terrain.success.T, vmin=0, vmax=1, rasterized=True)
+        edges = success_map.training_frames, success_map.demo_frames
+        mesh = axes.pcolormesh(*edges, success_map.success.T, vmin=0, vmax=1, rasterized=True)
         axes.set(ylabel="frame of the demo", facecolor="#eeeeee")
         axes.figure.colorbar(mesh, label="share that succeed")
 

@@ -1,21 +1,21 @@
 """Gather all that the page shows of each run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from montezuma_backward.agent import Agent
-from montezuma_backward.checkpoint import Checkpoint
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
+from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import EvaluateConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.errors import UserError
+from montezuma_backward.evaluation.agent import Agent
 from montezuma_backward.evaluation.episodes import play_episode
-from montezuma_backward.evaluation.results import summarise
+from montezuma_backward.evaluation.results import seed_groups, summarise
 from montezuma_backward.reporting import footage, plots
 from montezuma_backward.reporting.history import History
-from montezuma_backward.reporting.terrain import HardPlace, hard_places, terrain
-from montezuma_backward.run_folder import RunFolder
+from montezuma_backward.reporting.success_map import HardPlace, hard_places, success_map
 
 MAX_RUNS = 30
 _MAX_DEMOS_SHOWN = 4
@@ -49,8 +49,12 @@ class Run:
             middles = [(place.first_frame + place.last_frame) // 2 for place in places]
             screens = footage.screens(demos[number], middles) if number < len(demos) else {}
             shown = list(zip(places, map(screens.get, middles), strict=True))
-            self.demos.append(DemoView(plots.heat_map(terrain(rows, number)), shown))
-        if demos and episodes:
+            self.demos.append(DemoView(plots.heat_map(success_map(rows, number)), shown))
+        if self.checkpoint.has_own_network:
+            self.notes.append(
+                "A report runs no code that a run names, so it does not play this network."
+            )
+        elif demos and episodes:
             self._play(max(demos, key=lambda demo: demo.score), episodes)
 
     def _atari_demos(self) -> list[Demo]:
@@ -75,13 +79,24 @@ class Run:
         self.clip = footage.clip(agent, demo)
 
 
+def grouped(runs: Mapping[str, Run]) -> dict[str, dict[str, History]]:
+    """By a label, the histories of runs that differ only in seed. Most groups have one."""
+    names, checkpoints = list(runs), [run.checkpoint for run in runs.values()]
+    groups = {}
+    for group in seed_groups(
+        [c.experiment() for c in checkpoints], [c.config.seed for c in checkpoints]
+    ):
+        first = names[group[0]]
+        label = f"{first} and others: {len(group)} seeds" if group[1:] else first
+        groups[label] = {names[index]: runs[names[index]].history for index in group}
+    return groups
+
+
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
     """A folder that is no run stands for the runs directly in it, such as a sweep's."""
     folders: dict[Path, RunFolder] = {}
     for path in paths:
-        inside = sorted(path.iterdir()) if path.is_dir() else []
-        found = [RunFolder(run) for run in (path, *inside) if RunFolder(run).metrics.is_file()]
-        if not found:
+        if not (found := RunFolder(path).runs()):
             raise UserError(f"There is no run in {path}: no metrics.jsonl. Give a run's folder.")
         folders |= {folder.path.resolve(): folder for folder in found}
     if len(folders) > MAX_RUNS:

@@ -1,1 +1,1 @@
-"""Find a demo by search, in the manner of the first phase of Go-Explore."""
+"""CellVisit a demo by search, in the manner of the first phase of Go-Explore."""

@@ -1,114 +1,149 @@
-"""The best known way to every cell, within a limit of memory."""
+"""The best known trajectory to every cell, within a limit of memory."""
 
+import math
 from array import array
 from collections.abc import Iterable
 
 import numpy as np
 
 from montezuma_backward.search.cells import Cells
-from montezuma_backward.search.selection import chances, visit_worth
-from montezuma_backward.search.ways import Safety, Trail, Way
+from montezuma_backward.search.entries import Entry, Safety, Trajectory
+from montezuma_backward.search.selection import selection_probabilities, visit_worth
 
 # What Python spends around the bytes themselves, rounded up.
-_CELL_BYTES, _TRAIL_BYTES = 650, 100
+_CELL_BYTES, _TRAJECTORY_BYTES = 650, 100
 _RETURN_VISITS = 0.125  # what a return to a cell counts for
 
 
-def _way_bytes(way: Way) -> int:
-    return _CELL_BYTES + 2 * len(way.cell) + len(way.state)
+def _entry_bytes(entry: Entry) -> int:
+    return _CELL_BYTES + 2 * len(entry.cell) + len(entry.state)
 
 
-def trails_of(ways: Iterable[Way]) -> dict[Trail, int]:
-    """Every trail that the ways use, numbered so that none comes before its earlier one."""
-    numbers: dict[Trail, int] = {}
-    for way in ways:
+def trajectories_of(entries: Iterable[Entry]) -> dict[Trajectory, int]:
+    """Every trajectory that the entries use, numbered so that none comes before its earlier one."""
+    numbers: dict[Trajectory, int] = {}
+    for entry in entries:
         new = []
-        for trail in way.trail.chain():
-            if trail in numbers:
+        for trajectory in entry.trajectory.chain():
+            if trajectory in numbers:
                 break
-            new.append(trail)
-        for trail in reversed(new):
-            numbers[trail] = len(numbers)
+            new.append(trajectory)
+        for trajectory in reversed(new):
+            numbers[trajectory] = len(numbers)
     return numbers
 
 
 class Archive:
-    def __init__(self, start: Way, cells: Cells, score_share: float, max_bytes: int) -> None:
+    def __init__(self, start: Entry, cells: Cells, score_share: float, max_bytes: int) -> None:
         self.best = start
         self._cells, self._score_share, self._max_bytes = cells, score_share, max_bytes
         self.refill([start], [0], [0])
 
-    def refill(self, ways: Iterable[Way], visits: Iterable[float], recent: Iterable[float]) -> None:
-        """Hold these ways, with their counts, and no others."""
-        self.ways: list[Way] = []
+    def refill(
+        self, entries: Iterable[Entry], visits: Iterable[float], recent: Iterable[float]
+    ) -> None:
+        """Hold these entries, with their counts, and no others."""
+        self.entries: list[Entry] = []
         self._rows: dict[bytes, int] = {}
         self._area_numbers: dict[bytes, int] = {}
         self._stages, self._areas, self._scores = array("q"), array("q"), array("d")
         self._treasures = array("q")
-        for way in ways:
-            self._append(way)
+        for entry in entries:
+            self._append(entry)
         self.visits, self.recent_visits = array("d", visits), array("d", recent)
-        self.bytes = self._census()
+        self.bytes = self._count_bytes()
 
-    def _append(self, way: Way) -> None:
-        self._rows[way.cell] = len(self.ways)
-        self.ways.append(way)
-        area = way.cell[: self._cells.area_bytes]
+    def _append(self, entry: Entry) -> None:
+        self._rows[entry.cell] = len(self.entries)
+        self.entries.append(entry)
+        area = entry.cell[: self._cells.area_bytes]
         self._areas.append(self._area_numbers.setdefault(area, len(self._area_numbers)))
-        self._treasures.append(self._cells.treasures(way.cell))
-        self._stages.append(way.stage)
-        self._scores.append(way.score)
+        self._treasures.append(self._cells.treasures(entry.cell))
+        self._stages.append(entry.stage)
+        self._scores.append(entry.score)
 
-    def _census(self) -> int:
-        trails = trails_of([*self.ways, self.best])
-        trail_bytes = sum(_TRAIL_BYTES + len(trail.actions) for trail in trails)
-        return trail_bytes + sum(map(_way_bytes, self.ways))
+    def _count_bytes(self) -> int:
+        trajectories = trajectories_of([*self.entries, self.best])
+        trajectory_bytes = sum(
+            _TRAJECTORY_BYTES + len(trajectory.actions) for trajectory in trajectories
+        )
+        return trajectory_bytes + sum(map(_entry_bytes, self.entries))
 
-    def add(self, start: Way, found: list[Way]) -> None:
-        """Count an errand from `start`, and keep what is new or better."""
-        for way in found:
-            if way.achievement > self.best.achievement:
-                self.best = way
-            if way.state:
-                self._offer(way)
+    def add(self, start: Entry, found: list[Entry]) -> None:
+        """Count a rollout from `start`, and keep what is new or better."""
+        for entry in found:
+            if entry.achievement > self.best.achievement:
+                self.best = entry
+            if entry.state:
+                self._offer(entry)
         # The frontier is where other rollouts seldom arrive alive, however often it is tried.
-        arrivals = {way.cell: 1.0 for way in found if way.safety > Safety.DOUBTFUL}
+        arrivals = {entry.cell: 1.0 for entry in found if entry.safety > Safety.DOUBTFUL}
         for cell, count in (arrivals | {start.cell: _RETURN_VISITS}).items():
             if (row := self._rows.get(cell)) is not None:
                 self.visits[row] += count
                 self.recent_visits[row] += count
 
-    def _offer(self, way: Way) -> None:
-        row = self._rows.get(way.cell)
+    def _offer(self, entry: Entry) -> None:
+        row = self._rows.get(entry.cell)
         if row is None:
-            self._append(way)
+            self._append(entry)
             self.visits.append(0)
             self.recent_visits.append(0)
-        elif self.ways[row].yields_to(way):
-            if way.merit[:2] > self.ways[row].merit[:2]:
+        elif self.entries[row].yields_to(entry):
+            if entry.merit[:2] > self.entries[row].merit[:2]:
                 self.recent_visits[row] = 0
-            self.bytes -= _way_bytes(self.ways[row])
-            self.ways[row], self._scores[row] = way, way.score
+            self.bytes -= _entry_bytes(self.entries[row])
+            self.entries[row], self._scores[row] = entry, entry.score
         else:
             return
-        self.bytes += _way_bytes(way) + _TRAIL_BYTES + len(way.trail.actions)
+        self.bytes += _entry_bytes(entry) + _TRAJECTORY_BYTES + len(entry.trajectory.actions)
 
-    def _chances(self) -> np.ndarray:
+    def _probabilities(self) -> np.ndarray:
         columns = (self._stages, self._scores, self._areas, self.visits, self.recent_visits)
         stages, scores, areas, visits, recent = map(np.array, columns)
-        untested = np.array([way.safety is Safety.UNTESTED for way in self.ways])
+        untested = np.array([entry.safety is Safety.UNTESTED for entry in self.entries])
         worth = visit_worth(stages, np.array(self._treasures), untested)
-        return chances(stages, scores, areas, visits * worth, recent * worth, self._score_share)
+        return selection_probabilities(
+            stages, scores, areas, visits * worth, recent * worth, self._score_share
+        )
 
-    def choose(self, count: int, random: np.random.Generator) -> list[Way]:
-        return [self.ways[row] for row in random.choice(len(self.ways), count, p=self._chances())]
+    def choose(self, count: int, random: np.random.Generator) -> list[Entry]:
+        return [
+            self.entries[row]
+            for row in random.choice(len(self.entries), count, p=self._probabilities())
+        ]
 
     def keep_to_limit(self) -> None:
-        """Drop the cells least likely to be chosen. `bytes` overcounts trails until a census."""
+        """Drop the cells least likely to be chosen. `bytes` is too high until it is recounted."""
         if self.bytes <= self._max_bytes:
             return
-        self.bytes = self._census()
-        while self.bytes > 0.8 * self._max_bytes and len(self.ways) > 1:
-            kept = np.sort(np.argsort(self._chances(), kind="stable")[len(self.ways) // 8 + 1 :])
-            ways = [self.ways[row] for row in kept]
-            self.refill(ways, np.array(self.visits)[kept], np.array(self.recent_visits)[kept])
+        self.bytes = self._count_bytes()
+        while self.bytes > 0.8 * self._max_bytes and len(self.entries) > 1:
+            kept = np.sort(
+                np.argsort(self._probabilities(), kind="stable")[len(self.entries) // 8 + 1 :]
+            )
+            entries = [self.entries[row] for row in kept]
+            self.refill(entries, np.array(self.visits)[kept], np.array(self.recent_visits)[kept])
+
+
+_MAX_SHARED = 0.9
+
+
+def best_entries(archive: Archive, count: int) -> list[Entry]:
+    """The best entry, then the best that has a tenth of its steps to itself, and so on."""
+    chosen: dict[bytes, Entry] = {}
+    tried = set()  # most entries differ only after their last reward
+    for entry in sorted(
+        (archive.best, *archive.entries), key=lambda w: w.achievement, reverse=True
+    ):
+        if (
+            len(chosen) < count
+            and entry.useful_steps
+            and (entry.score, entry.useful_steps) not in tried
+        ):
+            tried.add((entry.score, entry.useful_steps))
+            actions = entry.useful_actions()
+            opening = actions[: math.ceil(_MAX_SHARED * len(actions))]
+            if not any(other.startswith(opening) for other in chosen):
+                chosen[actions] = entry
+    return list(chosen.values())

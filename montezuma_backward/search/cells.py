@@ -1,10 +1,10 @@
-"""Reduce a moment of a game to a cell: a few bytes that similar moments share."""
+"""Reduce a moment of a game to a cell: a few bytes that similar traced share."""
 
 from typing import Protocol
 
 import cv2
 
-from montezuma_backward.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.search.config import SearchConfig
 
 _ROLES = ("stage", "area", "place", "time")
@@ -35,9 +35,7 @@ class ScreenCells:
         pass
 
     def read(self, emulator: Emulator) -> bytes:
-        small = cv2.resize(
-            emulator.ale.getScreenGrayscale(), self._size, interpolation=cv2.INTER_AREA
-        )
+        small = cv2.resize(emulator.grey_screen(), self._size, interpolation=cv2.INTER_AREA)
         return b"\0" + (small // self._shade).tobytes()
 
     def treasures(self, cell: bytes) -> int:

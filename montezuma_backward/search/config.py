@@ -4,8 +4,15 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from montezuma_backward.config import Count, Positive, Probability, RamByte, Section, Seed
-from montezuma_backward.emulator import RAM_BYTES
+from montezuma_backward.config import RamByte
+from montezuma_backward.config.types import (
+    RAM_BYTES,
+    Count,
+    Positive,
+    Probability,
+    Section,
+    Seed,
+)
 
 DEFAULT_FRAMES = 3_000_000
 
@@ -96,7 +103,7 @@ class ExploreConfig(Section):
     demos: int = Field(1, ge=1, le=100)
     """Write up to this many different demos: OUT, then OUT-2 and so on."""
     shorten: bool = True
-    """Search again along each demo's route, for a shorter way."""
+    """Search again along each demo's route, for a shorter entry."""
     seed: Seed = 0
     """Seeds the search."""
     memory_mb: int = Field(1000, ge=1, le=1_000_000)

@@ -1,20 +1,19 @@
-"""Turn a found way into a demo that is easy to learn."""
+"""Turn a found trajectory into a demo that is easy to learn."""
 
 from threading import Event
 
 import numpy as np
 
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.display import Display
+from montezuma_backward.runtime.display import Display
 from montezuma_backward.search.config import ExploreConfig
-from montezuma_backward.search.console import STEP_FRAMES
-from montezuma_backward.search.crew import Crew
-from montezuma_backward.search.dice import Dice
-from montezuma_backward.search.shorten import Route, shortened
-from montezuma_backward.search.smooth import smoothed
+from montezuma_backward.search.entries import Entry
+from montezuma_backward.search.pool import RolloutPool
+from montezuma_backward.search.random_policy import RandomPolicy
+from montezuma_backward.search.rollouts import STEP_FRAMES
+from montezuma_backward.search.shorten import Waypoints, shortened
+from montezuma_backward.search.smooth import TracedStep, smoothed, trace
 from montezuma_backward.search.start import Start
-from montezuma_backward.search.trace import Moment, trace
-from montezuma_backward.search.ways import Way
 
 
 class Polisher:
@@ -24,56 +23,57 @@ class Polisher:
         self,
         config: ExploreConfig,
         start: Start,
-        crew: Crew,
+        pool: RolloutPool,
         searched_frames: int,
         stop: Event,
         display: Display,
     ) -> None:
-        self._config, self._start, self._crew = config, start, crew
+        self._config, self._start, self._pool = config, start, pool
         self._searched_frames, self._stop, self._display = searched_frames, stop, display
-        self._dice = Dice(start.console, config.search, config.seed)
-        self._frames_before = crew.frames
+        self._policy = RandomPolicy(start.emulator, config.search, config.seed)
+        self._frames_before = pool.frames
         self.warnings: list[str] = []
 
     @property
     def frames(self) -> int:
         """Those spent on shortening."""
-        return self._crew.frames - self._frames_before
+        return self._pool.frames - self._frames_before
 
-    def demo(self, way: Way) -> Demo:
-        # A changed way hardly ever shows the same screens, so only RAM cells can guide it.
+    def demo(self, entry: Entry) -> Demo:
+        # A changed trajectory hardly ever shows the same screens, so only RAM cells can guide it.
         if self._config.shorten and self._config.search.cells == "ram" and not self._stop.is_set():
-            way = self._shorter(way)
-        actions, start = way.useful_actions(), self._start
+            entry = self._shorter(entry)
+        actions, start = entry.useful_actions(), self._start
         if not self._stop.is_set():
-            moments = self._trace(actions)
-            smooth = smoothed(start.console, start.way, actions, moments, self._stop.is_set)
+            traced = self._trace(actions)
+            smooth = smoothed(start.emulator, start.entry, actions, traced, self._stop.is_set)
             # RAM is nearly all of the console's state, but not quite.
-            if (demo := self._replayed(smooth)).score >= way.score:
+            if (demo := self._replayed(smooth)).score >= entry.score:
                 return demo
-        if (demo := self._replayed(actions)).score < way.score:
+        if (demo := self._replayed(actions)).score < entry.score:
             self.warnings.append(
-                f"A way to {way.score:,.10g} points gives only {demo.score:,.10g} from power-on: "
-                "this game's states do not always restore exactly. Try another seed and out=."
+                f"A trajectory to {entry.score:,.10g} points gives only {demo.score:,.10g} when "
+                "replayed: this game's states do not always restore exactly. Try another seed "
+                "and out=."
             )
         return demo
 
-    def _trace(self, actions: bytes) -> list[Moment]:
-        return trace(self._start.console, self._config.search, self._start.way, actions)
+    def _trace(self, actions: bytes) -> list[TracedStep]:
+        return trace(self._start.emulator, self._config.search, self._start.entry, actions)
 
-    def _shorter(self, way: Way) -> Way:
+    def _shorter(self, entry: Entry) -> Entry:
         def give_up(done: float) -> bool:
-            line = f"shortening {way.useful_steps * STEP_FRAMES:,} frames of play: {done:.0%}"
+            line = f"shortening {entry.useful_steps * STEP_FRAMES:,} frames of play: {done:.0%}"
             self._display.show([line], done)
             return self._stop.is_set() or self.frames > self._searched_frames
 
-        actions = way.useful_actions()
-        route = Route(self._trace(actions), self._config.search.time_bytes)
-        new = shortened(self._start.way, actions, route, self._crew, self._dice, give_up)
-        if new is None or new.cost >= way.cost:
-            return way
-        as_good = (new.stage, new.score) >= (way.stage, way.score)
-        return new if as_good or self._config.is_goal(new.stage, new.score) else way
+        actions = entry.useful_actions()
+        route = Waypoints(self._trace(actions), self._config.search.time_bytes)
+        new = shortened(self._start.entry, actions, route, self._pool, self._policy, give_up)
+        if new is None or new.cost >= entry.cost:
+            return entry
+        as_good = (new.stage, new.score) >= (entry.stage, entry.score)
+        return new if as_good or self._config.is_goal(new.stage, new.score) else entry
 
     def _replayed(self, actions: bytes) -> Demo:
         start = self._start

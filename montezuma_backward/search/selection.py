@@ -20,13 +20,13 @@ def _steps_below_top(values: np.ndarray) -> np.ndarray:
 
 def visit_worth(stages: np.ndarray, treasures: np.ndarray, untested: np.ndarray) -> np.ndarray:
     """What a visit to each cell counts for: more for each treasure fewer than the richest has,
-    but little until the way to it has been tried. Many rollouts may end just short of a door.
+    but little until the path to it has been tried. Many rollouts may end just short of a door.
     """
     fewer = np.maximum(treasures[stages == stages.max()].max() - treasures, 0)
     return np.where(untested, _UNTESTED_WORTH, 1) * _POORER_WORTH**fewer
 
 
-def chances(
+def selection_probabilities(
     stages: np.ndarray,
     scores: np.ndarray,
     areas: np.ndarray,

@@ -1,4 +1,4 @@
-"""Search again along a found route, for a way with no loops and fewer steps and changes.
+"""Search again along a found route, for a trajectory with no loops and fewer steps and changes.
 
 A detour cannot just be cut out: enemies move with time, so all that follows must be found anew.
 """
@@ -6,39 +6,40 @@ A detour cannot just be cut out: enemies move with time, so all that follows mus
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from montezuma_backward.search.crew import Crew
-from montezuma_backward.search.dice import NOOP, Dice
-from montezuma_backward.search.trace import Moment
-from montezuma_backward.search.ways import Way
+from montezuma_backward.curriculum.route import erase_loops
+from montezuma_backward.search.entries import Entry
+from montezuma_backward.search.pool import RolloutPool
+from montezuma_backward.search.random_policy import NOOP, RandomPolicy
+from montezuma_backward.search.smooth import TracedStep
 
-_ERRAND_STEPS, _MAX_ERRAND_STEPS = 14, 200
+_ROLLOUT_STEPS, _MAX_ROLLOUT_STEPS = 14, 200
 _WAYPOINTS_PER_ROUND = 3
 _MAX_STUCK_ROUNDS = 120
 
 
-class Route:
-    """The cells that a way passes, with its loops left out.
+class Waypoints:
+    """The cells that a trajectory passes, with its loops left out.
 
     Scores count from the start of their stage, so that a bonus round may pay differently.
     """
 
-    def __init__(self, moments: Sequence[Moment], time_bytes: int = 0) -> None:
+    def __init__(self, traced: Sequence[TracedStep], time_bytes: int = 0) -> None:
         self._timeless = slice(-time_bytes or None)
         passes: dict[tuple[bytes, float], list[int]] = {}
         stage_scores: dict[int, float] = {}
         keys = {}
-        for step, (cell, score, _, is_kept) in enumerate(moments):
+        for step, (cell, score, _, is_kept) in enumerate(traced):
             if is_kept:
                 keys[step] = (cell[self._timeless], score - stage_scores.setdefault(cell[0], score))
                 passes.setdefault(keys[step], []).append(step)
-        self.passes: list[list[int]] = []  # for each waypoint, the steps at which the way is there
+        self.passes: list[list[int]] = []  # for each waypoint, the steps at which it is passed
         self._by_cell: dict[tuple[bytes, float], int] = {}
         self._by_score: dict[tuple[int, float], int] = {}
-        for step, (cell, gain) in keys.items():
-            if not self.passes or step > self.passes[-1][-1]:
-                self._by_cell[cell, gain] = len(self.passes)
-                self._by_score.setdefault((cell[0], gain), len(self.passes))
-                self.passes.append(passes[cell, gain])
+        for step in erase_loops(list(keys), lambda step: passes[keys[step]][-1]):
+            cell, gain = keys[step]
+            self._by_cell[cell, gain] = len(self.passes)
+            self._by_score.setdefault((cell[0], gain), len(self.passes))
+            self.passes.append(passes[cell, gain])
 
     def waypoint(self, cell: bytes, gain: float, just_gained: bool) -> int | None:
         """A reward that the route also collects counts wherever it is collected."""
@@ -47,29 +48,29 @@ class Route:
 
 
 class Arrival(NamedTuple):
-    way: Way
+    entry: Entry
     stage_score: float  # the score with which its stage began
 
 
 def shortened(
-    start: Way,
+    start: Entry,
     actions: bytes,
-    route: Route,
-    crew: Crew,
-    dice: Dice,
+    route: Waypoints,
+    pool: RolloutPool,
+    policy: RandomPolicy,
     give_up: Callable[[float], bool],
-) -> Way | None:
+) -> Entry | None:
     """Sweep along the route, keeping the best arrival at each waypoint. None if that fails.
 
     `give_up` is asked each round, with the share of the route that is done.
     """
-    random = dice.random
+    random = policy.random
     arrivals = {0: Arrival(start, start.score)}
     front, stuck = 0, 0
 
     def attempt(waypoint: int, steps: int) -> bytes:
-        """Random play, or the original's from here: at once, after a wait or after a feint."""
-        free = dice.actions(steps, arrivals[waypoint].way.trail.actions)
+        """Random play, or the original's from here: at once, or after a wait or random steps."""
+        free = policy.actions(steps, arrivals[waypoint].entry.trajectory.actions)
         lead = int(random.integers(1, steps // 2))
         original = actions[random.choice(route.passes[waypoint]) :][:steps]
         choices = (free, free, free, original, NOOP * lead + original, free[:lead] + original)
@@ -79,21 +80,23 @@ def shortened(
         if stuck > _MAX_STUCK_ROUNDS or give_up(front / len(route.passes)):
             return None
         # The longer it is stuck, the further back the mistake may lie and the longer the wait.
-        behind = sorted(at for at in arrivals if at <= front and arrivals[at].way.state)
-        chosen = random.choice(behind[-_WAYPOINTS_PER_ROUND - 1 - stuck // 2 :], crew.round_size)
-        steps = min(_ERRAND_STEPS + 3 * stuck, _MAX_ERRAND_STEPS)
+        behind = sorted(at for at in arrivals if at <= front and arrivals[at].entry.state)
+        chosen = random.choice(behind[-_WAYPOINTS_PER_ROUND - 1 - stuck // 2 :], pool.round_size)
+        steps = min(_ROLLOUT_STEPS + 3 * stuck, _MAX_ROLLOUT_STEPS)
         plans = [(arrivals[at], attempt(at, steps)) for at in chosen.tolist()]
-        reports = crew.run([origin.way.errand(plan) for origin, plan in plans])
-        for ((last, stage_score), plan), report in zip(plans, reports, strict=True):
-            for way in last.onward(plan, report):
-                if way.stage != last.stage:
-                    stage_score = way.score
+        results = pool.run([origin.entry.task(plan) for origin, plan in plans])
+        for ((last, stage_score), plan), result in zip(plans, results, strict=True):
+            for entry in last.children(plan, result):
+                if entry.stage != last.stage:
+                    stage_score = entry.score
                 at = route.waypoint(
-                    way.cell, way.score - stage_score, way.useful_steps == way.steps
+                    entry.cell, entry.score - stage_score, entry.useful_steps == entry.steps
                 )
-                if at is not None and (at not in arrivals or way.merit > arrivals[at].way.merit):
-                    arrivals[at] = Arrival(way, stage_score)
-                last = way
+                if at is not None and (
+                    at not in arrivals or entry.merit > arrivals[at].entry.merit
+                ):
+                    arrivals[at] = Arrival(entry, stage_score)
+                last = entry
         ahead = sorted(at for at in arrivals if at > front)[:_WAYPOINTS_PER_ROUND]
         front, stuck = (ahead[-1], 0) if ahead else (front, stuck + 1)
-    return arrivals[front].way
+    return arrivals[front].entry

@@ -1,7 +1,7 @@
-"""The file from which a search resumes."""
+"""A search's files: the archive that it resumes from, and the demos that it may replace."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from montezuma_backward.demos.demo import Demo
 from montezuma_backward.errors import UserError
-from montezuma_backward.files import atomic_write
-from montezuma_backward.search.archive import Archive, trails_of
-from montezuma_backward.search.ways import Safety, Trail, Way
+from montezuma_backward.runtime.files import atomic_write
+from montezuma_backward.search.archive import Archive, trajectories_of
+from montezuma_backward.search.entries import Entry, Safety, Trajectory
 
 FORMAT_VERSION = 1
 
@@ -42,17 +43,21 @@ def _split(file: Any, name: str) -> list[bytes]:
 
 
 def save(path: Path, record: Record, archive: Archive) -> None:
-    ways = [*archive.ways, archive.best]
-    trails = trails_of(ways)
+    entries = [*archive.entries, archive.best]
+    trajectories = trajectories_of(entries)
     arrays: dict[str, Any] = {
         "record": json.dumps(vars(record) | {"format_version": FORMAT_VERSION}),
-        "earlier": [trails[trail.earlier] if trail.earlier else -1 for trail in trails],
-        **_joined("actions", (trail.actions for trail in trails)),
-        **_joined("cells", (way.cell for way in ways)),
-        **_joined("states", (way.state for way in ways)),
-        "scores": [way.score for way in ways],
+        "earlier": [
+            trajectories[trajectory.earlier] if trajectory.earlier else -1
+            for trajectory in trajectories
+        ],
+        **_joined("actions", (trajectory.actions for trajectory in trajectories)),
+        **_joined("cells", (entry.cell for entry in entries)),
+        **_joined("states", (entry.state for entry in entries)),
+        "scores": [entry.score for entry in entries],
         "ways": [
-            (trails[w.trail], w.cost, w.safety, w.steps, w.useful_steps, w.returns) for w in ways
+            (trajectories[w.trajectory], w.cost, w.safety, w.steps, w.useful_steps, w.returns)
+            for w in entries
         ],
         "visits": [archive.visits, archive.recent_visits],
     }
@@ -69,9 +74,11 @@ def load(path: Path, archive: Archive, identity: dict[str, Any]) -> Record:
                 raise UserError(f"{path} is from a later release. Upgrade montezuma_backward.")
             record = Record(**content)
             _check_same(path, record.identity, identity)
-            *ways, best = _ways(file)
-            archive.best = next((way for way in ways if way.trail is best.trail), best)
-            archive.refill(ways, *file["visits"].tolist())
+            *entries, best = _entries(file)
+            archive.best = next(
+                (entry for entry in entries if entry.trajectory is best.trajectory), best
+            )
+            archive.refill(entries, *file["visits"].tolist())
     except (UserError, PermissionError):
         raise
     except Exception as error:  # A damaged archive can raise nearly anything.
@@ -89,12 +96,26 @@ def _check_same(path: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> No
         )
 
 
-def _ways(file: Any) -> list[Way]:
-    trails: list[Trail] = []
+def _entries(file: Any) -> list[Entry]:
+    trajectories: list[Trajectory] = []
     for earlier, actions in zip(file["earlier"].tolist(), _split(file, "actions"), strict=True):
-        trails.append(Trail(trails[earlier] if earlier >= 0 else None, actions))
+        trajectories.append(Trajectory(trajectories[earlier] if earlier >= 0 else None, actions))
     columns = _split(file, "cells"), _split(file, "states"), file["scores"], file["ways"].tolist()
     return [
-        Way(cell, state, trails[trail], float(score), cost, Safety(safety), *counts)
-        for cell, state, score, (trail, cost, safety, *counts) in zip(*columns, strict=True)
+        Entry(cell, state, trajectories[trajectory], float(score), cost, Safety(safety), *counts)
+        for cell, state, score, (trajectory, cost, safety, *counts) in zip(*columns, strict=True)
     ]
+
+
+class Outputs:
+    def __init__(self, out: Path, count: int) -> None:
+        self.demos = [out, *(out.with_stem(f"{out.stem}-{n}") for n in range(2, count + 1))]
+        self.search = out.with_name(f"{out.name}.search")
+
+    def refuse_if_foreign(self, own_digests: Collection[str]) -> None:
+        for path in self.demos:
+            if path.exists() and not (own_digests and Demo.load(path).digest in own_digests):
+                raise UserError(
+                    f"{path} exists, and this search did not write it. Give a new file as out=. "
+                    "from_demo= can name the old one, to go on from it."
+                )

@@ -1,1 +1,1 @@
-"""The training loop and what it writes."""
+"""One run: its config, its parts, and the loop over them."""

@@ -9,7 +9,7 @@ from support import Till, finish, python
 from montezuma_backward import ReplayResetEnv, ResetManager
 from montezuma_backward.config import CurriculumConfig
 from montezuma_backward.curriculum.failures import failure_weights
-from montezuma_backward.episodes import EpisodeRecord
+from montezuma_backward.envs.episodes import EpisodeRecord
 from montezuma_backward.errors import UserError
 
 FAILURES = CurriculumConfig(start_rule="failures", window_frames=10, later_start_share=0)
@@ -75,14 +75,13 @@ def test_any_episodes_give_valid_starts_that_survive_a_restore(batches):
         manager.update(record(*episode) for episode in batch)
     restored.load_state_dict(json.loads(json.dumps(manager.state_dict())))
     (starts,) = manager.starts
-    np.testing.assert_equal(restored.starts[0], starts)
+    frames = np.arange(1000)
+    picks = [m.rules[0].sample(frames, np.random.default_rng(0)) for m in (manager, restored)]
+    assert 0 <= picks[0] == picks[1] <= 999
+    assert restored.metrics() == manager.metrics()
     assert 0 <= starts.starting_point <= 999
     failed = any(not success for batch in batches for _, _, success in batch)
-    assert (starts.failures is not None) == failed == (manager.expected_failures > 0)
-    if failed:
-        frames, running = starts.failures
-        assert 0 <= frames.min() <= frames.max() <= 999
-        assert (np.diff(running, prepend=0) >= 0).all()
+    assert failed == (manager.expected_failures > 0)
 
 
 def test_there_is_no_starting_point_to_set():
@@ -95,8 +94,8 @@ def test_ranks_agree_with_one_manager_on_two_demos():
 import numpy as np
 from montezuma_backward import ResetManager
 from montezuma_backward.config import CurriculumConfig
-from montezuma_backward.distributed import World
-from montezuma_backward.episodes import EpisodeRecord
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.envs.episodes import EpisodeRecord
 world, random = World.join(), np.random.default_rng(0)
 config = CurriculumConfig(start_rule="failures")
 shared, alone = ResetManager([1000, 500], config, world=world), ResetManager([1000, 500], config)

@@ -6,7 +6,7 @@ from support import finish, python
 
 from montezuma_backward import ResetManager
 from montezuma_backward.config import CurriculumConfig
-from montezuma_backward.episodes import EpisodeRecord
+from montezuma_backward.envs.episodes import EpisodeRecord
 from montezuma_backward.errors import UserError
 
 
@@ -88,8 +88,8 @@ def test_ranks_agree_with_one_manager_that_sees_every_episode():
     code = """
 import numpy as np
 from montezuma_backward import ResetManager
-from montezuma_backward.distributed import World
-from montezuma_backward.episodes import EpisodeRecord
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.envs.episodes import EpisodeRecord
 world, random = World.join(), np.random.default_rng(0)
 shared, alone = ResetManager(1000, world=world), ResetManager(1000)
 for _ in range(40):

@@ -2,11 +2,10 @@
 
 import gymnasium as gym
 import pytest
-from support import ROOT
+from support import ROOT, read_arguments
 
 from montezuma_backward import Demo
-from montezuma_backward.cli.train_config import read_arguments
-from montezuma_backward.training.demo_source import demo_paths
+from montezuma_backward.training.demos import demo_paths
 
 LEVELS_FINISHED = 57  # Montezuma's RAM
 BUNDLED = {

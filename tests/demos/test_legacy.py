@@ -9,7 +9,7 @@ from support import published_demo
 
 from montezuma_backward import Demo
 from montezuma_backward.demos.replay import ReplayError
-from montezuma_backward.emulator import Emulator, rom_checksums
+from montezuma_backward.envs.atari.emulator import Emulator, rom_checksums
 from montezuma_backward.errors import UserError
 
 

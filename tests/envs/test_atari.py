@@ -2,12 +2,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
+from support import atari_factory
 
-from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayConfig, RewardConfig
-from montezuma_backward.emulator import Emulator, resolve_game
+from montezuma_backward.config import ObservationConfig, PlayConfig, RewardConfig
 from montezuma_backward.envs.atari import AtariSteps
-from montezuma_backward.envs.atari_replay import AtariReplay
-from montezuma_backward.envs.factory import AtariFactory
+from montezuma_backward.envs.atari.emulator import Emulator, resolve_game
 from montezuma_backward.errors import UserError
 
 
@@ -113,14 +112,12 @@ def test_the_time_limit_reads_as_truncation():
     [(RewardConfig(), [1, 1]), (RewardConfig(clip=False, scale=0.01), [1, 3])],
 )
 def test_rewards_are_clipped_or_scaled_but_the_score_is_the_games(first_room, reward, expected):
-    replay = AtariReplay(first_room, ObservationConfig(scale_to_float=True))
-    env = AtariFactory([replay], PlayConfig(), reward, CurriculumConfig())()
+    env = atari_factory(first_room, reward=reward)()
     env.reset(seed=0, options={"start_frame": 0})
     steps = [env.step(action) for action in first_room.actions[::4]]
     assert [step[1] for step in steps if step[1]] == expected
     assert steps[-1][4]["score"] == 400
     assert steps[-1][0] in env.observation_space
-    assert 0.5 < steps[-1][0].max() <= 1
 
 
 @pytest.mark.parametrize(

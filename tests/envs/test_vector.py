@@ -3,19 +3,16 @@ import sys
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import Lock, Till, finish
+from support import Lock, Till, atari_factory, finish
 
 from montezuma_backward import ReplayResetEnv
-from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayConfig, RewardConfig
-from montezuma_backward.envs.atari_replay import AtariReplay
-from montezuma_backward.envs.factory import AtariFactory
+from montezuma_backward.config import PlayConfig
 from montezuma_backward.envs.vector import VectorEnv
-from montezuma_backward.worker import WorkerError
+from montezuma_backward.runtime.workers import WorkerError
 
 
 def test_workers_give_what_one_process_gives(first_room):
-    replay = AtariReplay(first_room, ObservationConfig())
-    factory = AtariFactory([replay], PlayConfig(sticky=0.25), RewardConfig(), CurriculumConfig())
+    factory = atari_factory(first_room, play=PlayConfig(sticky=0.25))
     with VectorEnv([factory] * 5) as alone, VectorEnv([factory] * 5, workers=2) as shared:
         assert (len(alone.workers), len(shared.workers)) == (0, 2)
         for envs in (alone, shared):
@@ -63,8 +60,8 @@ def test_an_error_in_a_worker_reaches_the_parent():
 
 def test_workers_and_the_library_import_no_torch_hydra_or_mpi():
     code = """
-import sys, montezuma_backward.worker, montezuma_backward.envs.factory
-from montezuma_backward import Demo, ReplayResetEnv, ResetManager
+import sys, montezuma_backward.runtime.workers, montezuma_backward.curriculum.factory
+from montezuma_backward import Demo, ReplayResetEnv, ResetManager, StartRule
 ResetManager(100).update([])
 print({"torch", "hydra", "mpi4py"} & set(sys.modules))
 """

@@ -1,5 +1,6 @@
 import json
 import subprocess
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -8,10 +9,13 @@ from PIL import ImageGrab
 from support import AGENT, command, eventually, refusal, run
 
 from montezuma_backward import Demo, load_agent
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import EvaluateConfig
+from montezuma_backward.envs.atari import simulator
+from montezuma_backward.evaluation import agent as agent_module
 from montezuma_backward.evaluation import episodes
+from montezuma_backward.evaluation.episodes import episode_as_demo
 from montezuma_backward.evaluation.results import mean_interval
-from montezuma_backward.evaluation.transcript import episode_as_demo
 
 
 def test_the_interval_is_students():
@@ -46,7 +50,7 @@ def test_results_do_not_depend_on_ranks_or_processes_and_name_a_changed_protocol
     ],
 )
 def test_each_protocol_adds_its_own_noise_only(monkeypatch, protocol, sticky, waits, replaces):
-    agent, played, make = load_agent(AGENT), [], episodes.make_stock_env
+    agent, played, make = load_agent(AGENT), [], simulator.make_stock_env
 
     def watched(*arguments):
         env = make(*arguments)
@@ -55,7 +59,7 @@ def test_each_protocol_adds_its_own_noise_only(monkeypatch, protocol, sticky, wa
         env.step = lambda action: played.append(action) or step(action)
         return env
 
-    monkeypatch.setattr(episodes, "make_stock_env", watched)
+    monkeypatch.setattr(simulator, "make_stock_env", watched)
     agent.act = lambda observation, greedy: 1
     config = EvaluateConfig(checkpoint="", protocol=protocol, max_episode_frames=2400)
     episode = episodes.play_episode(agent, config, 0, None)
@@ -121,3 +125,28 @@ def test_play_is_shown_in_a_window_and_a_saved_demo_replaces_none(desktop, tmp_p
     assert process.returncode == 0
     assert (tmp_path / "episode-1.demo").read_text() == "mine"
     assert Demo.load(tmp_path / "episode-1-2.demo").verify().score == 400
+
+
+@pytest.mark.parametrize("rounding", [agent_module._ROUNDING, np.inf])
+def test_episodes_played_side_by_side_are_those_played_alone(monkeypatch, rounding):
+    monkeypatch.setattr(agent_module, "_ROUNDING", rounding)
+    agent = load_agent(AGENT)
+    config = EvaluateConfig(checkpoint="", stop_at_score=100, max_episode_frames=600)
+    batch, played = episodes.EpisodeBatch(agent, config, None), []
+    for numbers in ([0, 1], [2]):  # the last takes over an environment
+        played += batch.play(numbers)
+        while len(played) <= numbers[-1]:
+            played += batch.play([])
+    assert sorted(played) == [episodes.play_episode(agent, config, number) for number in range(3)]
+    assert len({episode.frames for episode in played}) > 1
+
+
+def test_an_agent_sees_floats_as_it_sees_bytes():
+    checkpoint, played = Checkpoint.load(AGENT), []
+    for floats in (False, True):
+        settings = checkpoint.config.replaced({"observation.scale_to_float": floats})
+        agent = agent_module.Agent(replace(checkpoint, config=settings))
+        played.append(
+            episodes.play_episode(agent, EvaluateConfig(checkpoint="", stop_at_score=100), 0)
+        )
+    assert played[0] == played[1]

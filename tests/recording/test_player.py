@@ -2,7 +2,7 @@ import pytest
 from support import FIRST_ROOM
 
 from montezuma_backward import Demo
-from montezuma_backward.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.recording.autosave import Autosave
 from montezuma_backward.recording.controls import choose_action
 from montezuma_backward.recording.player import Player

@@ -13,7 +13,7 @@ from PIL import ImageGrab
 from support import FIRST_ROOM, ROOT, TINY, eventually, finish, metrics, refusal, run
 
 from montezuma_backward import Demo
-from montezuma_backward.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import Emulator
 
 KEYS = {"UP": "Up", "DOWN": "Down", "LEFT": "Left", "RIGHT": "Right", "FIRE": "space"}
 
@@ -124,7 +124,7 @@ def test_a_gamepad_steers_fires_and_can_be_unplugged(desktop):
 import ctypes, pygame, psutil
 from montezuma_backward.recording.config import GamepadConfig, KeysConfig
 from montezuma_backward.recording.controls import Controls
-from montezuma_backward.desktop import open_display
+from montezuma_backward.runtime.desktop import open_display
 open_display("")
 controls = Controls(KeysConfig(), GamepadConfig())
 sdl = ctypes.CDLL(next(m.path for m in psutil.Process().memory_maps() if "libSDL2-2" in m.path))

@@ -4,14 +4,12 @@ import shutil
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
-from support import metrics, run
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from support import run
 
 from montezuma_backward.errors import UserError
 from montezuma_backward.report import report
 from montezuma_backward.reporting.history import History
-from montezuma_backward.reporting.terrain import HardPlace, hard_places, terrain
-from montezuma_backward.training.board import Board
+from montezuma_backward.reporting.success_map import HardPlace, hard_places, success_map
 
 NAME = '_<img src=x onerror="document.title=1"> $\\x$ {{ 7 * 7 }} & é 猫'
 
@@ -60,13 +58,13 @@ def test_mistakes_are_refused(copy, tmp_path):
         report([copy], tmp_path / "a.html", 0)
 
 
-def test_a_long_history_is_thinned_but_keeps_its_trials_and_its_end(tmp_path):
+def test_a_long_history_is_thinned_but_keeps_its_evaluations_and_its_end(tmp_path):
     rows = [{"frames": n, "seconds": n, "starting_point": 0} for n in range(10_000)]
     rows[7777]["evaluation"] = [1, 2]
     (tmp_path / "m").write_text("".join(json.dumps(row) + "\n" for row in rows))
     history = History.read(tmp_path / "m")
     assert history.rows == [*rows[::8], rows[-1]]
-    assert history.trials == [rows[7777]]
+    assert history.evaluations == [{"frames": 7777, "evaluation": [1, 2]}]
 
 
 def test_success_is_counted_where_episodes_start_and_failure_where_they_end():
@@ -78,19 +76,8 @@ def test_success_is_counted_where_episodes_start_and_failure_where_they_end():
         row(50, [0, 4], [0, 1], life_lost=[0, 3]),
         row(100, [8, 2], [4, 2], life_lost=[1, 1], fell_behind=[2, 0]),
     ]
-    np.testing.assert_array_equal(terrain(rows, 0).success, [[np.nan, 0.25], [0.5, 1]])
+    np.testing.assert_array_equal(success_map(rows, 0).success, [[np.nan, 0.25], [0.5, 1]])
     assert hard_places(rows, 0) == [
         HardPlace(0, 10, 0.75, {"life_lost": 1, "fell_behind": 2}),
         HardPlace(10, 20, 0.25, {"life_lost": 1}),
     ]
-
-
-def test_tensorboard_reads_the_metrics_and_drops_what_a_resume_undoes(copy):
-    def logged():
-        events = EventAccumulator(str(copy / "tensorboard")).Reload().Scalars("value_loss")
-        return [(event.step, pytest.approx(event.value)) for event in events]
-
-    rows = [(row["frames"], row["value_loss"]) for row in metrics(copy)]
-    assert logged() == rows
-    Board(copy / "tensorboard", rows[3][0]).close()
-    assert logged() == rows[:4]

@@ -7,31 +7,32 @@ from hypothesis import strategies as st
 
 from montezuma_backward.errors import UserError
 from montezuma_backward.search import store
-from montezuma_backward.search.archive import Archive
+from montezuma_backward.search.archive import Archive, best_entries
 from montezuma_backward.search.cells import RamCells
 from montezuma_backward.search.config import SearchConfig
-from montezuma_backward.search.picks import best_ways
-from montezuma_backward.search.scout import Find, Report
-from montezuma_backward.search.selection import chances
-from montezuma_backward.search.ways import Safety, Trail, Way
+from montezuma_backward.search.entries import Entry, Safety, Trajectory
+from montezuma_backward.search.rollouts import CellVisit, RolloutResult
+from montezuma_backward.search.selection import selection_probabilities
 
 
 def new_archive(max_bytes=10**9):
     fields = [{"name": "bag", "address": 0, "role": "area", "treasured": True}]
     cells = RamCells(SearchConfig(cells="ram", fields=[*fields, {"name": "x", "address": 1}]))
-    return Archive(Way(b"\0\0\0", b"start", Trail(None, b""), 0.0), cells, 0.3, max_bytes)
+    return Archive(Entry(b"\0\0\0", b"start", Trajectory(None, b""), 0.0), cells, 0.3, max_bytes)
 
 
 def visit(archive, start, actions, cell, reward=0.0, in_danger=False, state=b"state"):
-    report = Report([Find(cell, len(actions), reward, state, in_danger)], len(actions), False)
-    (way,) = found = start.onward(actions, report)
+    report = RolloutResult(
+        [CellVisit(cell, len(actions), reward, state, in_danger)], len(actions), False
+    )
+    (entry,) = found = start.children(actions, result)
     archive.add(start, found)
-    return way
+    return entry
 
 
 def test_the_better_way_is_safer_then_richer_then_simpler():
     archive, cell = new_archive(), b"\0\0\1"
-    start = archive.ways[0]
+    start = archive.entries[0]
     for actions, reward, in_danger, is_better in [
         (b"\1\2\1\2", 5, True, True),
         (b"\1\2\1\2", 0, False, True),
@@ -40,24 +41,24 @@ def test_the_better_way_is_safer_then_richer_then_simpler():
         (b"\1" * 7, 0, False, False),
         (b"\1" * 50, 1, False, True),
     ]:
-        way = visit(archive, start, actions, cell, reward, in_danger)
-        assert (archive.ways[1] is way) == is_better
+        entry = visit(archive, start, actions, cell, reward, in_danger)
+        assert (archive.entries[1] is entry) == is_better
     assert archive.best.score == 9
 
 
 def test_a_way_is_doubted_after_a_quick_loss_unless_play_from_it_has_survived():
-    way = Way(b"\0", b"", Trail(None, b""), 0.0, safety=Safety.UNTESTED)
+    entry = Entry(b"\0", b"", Trajectory(None, b""), 0.0, safety=Safety.UNTESTED)
     seen = []
     for in_danger in (True, False, True):
-        way.onward(b"\0", Report([], 0, in_danger))
-        seen.append(way.safety)
+        entry.children(b"\0", RolloutResult([], 0, in_danger))
+        seen.append(entry.safety)
     assert seen == [Safety.DOUBTFUL, Safety.SAFE, Safety.SAFE]
 
 
 def test_the_end_of_the_game_can_be_the_best_but_is_never_returned_to():
     archive = new_archive()
-    won = visit(archive, archive.ways[0], b"\1", b"\0\0\1", 1, state=b"")
-    assert (archive.best, len(archive.ways)) == (won, 1)
+    won = visit(archive, archive.entries[0], b"\1", b"\0\0\1", 1, state=b"")
+    assert (archive.best, len(archive.entries)) == (won, 1)
 
 
 COLUMNS = st.lists(st.tuples(*[st.integers(0, 10**6)] * 3), min_size=1, max_size=30)
@@ -67,8 +68,8 @@ COLUMNS = st.lists(st.tuples(*[st.integers(0, 10**6)] * 3), min_size=1, max_size
 def test_scores_never_take_more_than_their_share_from_any_cell(rows, share):
     scores, areas, visits = np.array(rows).T
     stages, areas = np.zeros_like(scores), areas % 3
-    with_scores = chances(stages, scores, areas, visits, visits, share)
-    without = chances(stages, 0 * scores, areas, visits, visits, 0)
+    with_scores = selection_probabilities(stages, scores, areas, visits, visits, share)
+    without = selection_probabilities(stages, 0 * scores, areas, visits, visits, 0)
     assert with_scores.sum() == pytest.approx(1)
     assert (with_scores >= (1 - share) * without * (1 - 1e-9)).all()
     assert (without > 0).all()
@@ -77,15 +78,15 @@ def test_scores_never_take_more_than_their_share_from_any_cell(rows, share):
 def test_a_new_area_and_a_later_stage_come_first():
     zeros, visits = np.zeros(100, int), np.full(100, 20)
     last = np.arange(100) == 99
-    assert chances(zeros, zeros, last * 1, visits, visits, 0)[99] > 0.5
-    assert chances(last * 1, zeros, last * 1, visits, visits, 0.3)[99] > 0.99
+    assert selection_probabilities(zeros, zeros, last * 1, visits, visits, 0)[99] > 0.5
+    assert selection_probabilities(last * 1, zeros, last * 1, visits, visits, 0.3)[99] > 0.99
 
 
 def test_a_cell_that_kept_its_treasure_is_tried_more_than_one_that_sold_it():
     archive, random = new_archive(), np.random.default_rng(0)
-    kept = visit(archive, archive.ways[0], b"\1", b"\0\3\0")
+    kept = visit(archive, archive.entries[0], b"\1", b"\0\3\0")
     sold = visit(archive, kept, b"\1", b"\0\1\0", reward=300)
-    visit(archive, sold, b"\1", archive.ways[0].cell)  # so that both have been tried
+    visit(archive, sold, b"\1", archive.entries[0].cell)  # so that both have been tried
     chosen = archive.choose(1000, random)
     assert chosen.count(kept) > 1.3 * chosen.count(sold) > 0
 
@@ -108,15 +109,15 @@ def test_the_archive_really_stays_within_its_memory():
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert 0.4e6 < max(sizes) <= 1e6
-    assert archive.best.score >= max(way.score for way in archive.ways) > 10
+    assert archive.best.score >= max(entry.score for entry in archive.entries) > 10
 
 
 @given(st.integers(0, 10**6), st.integers(0, 6))
 def test_a_saved_search_comes_back_whole(tmp_path_factory, seed, rounds):
     def contents(archive):
         return [
-            (w.cell, w.state, w.trail.all_actions(), w.achievement, w.safety, w.useful_steps)
-            for w in (archive.best, *archive.ways, *archive.choose(9, np.random.default_rng(0)))
+            (w.cell, w.state, w.trajectory.all_actions(), w.achievement, w.safety, w.useful_steps)
+            for w in (archive.best, *archive.entries, *archive.choose(9, np.random.default_rng(0)))
         ]
 
     path, record = tmp_path_factory.mktemp("search") / "a", store.Record({"seed": seed}, 5, 1.5)
@@ -135,10 +136,10 @@ def test_a_saved_search_comes_back_whole(tmp_path_factory, seed, rounds):
 
 def test_further_demos_are_the_best_that_differ_before_their_last_reward():
     archive = new_archive()
-    trunk = visit(archive, archive.ways[0], b"\1" * 40, b"\0\0\1", 1)
+    trunk = visit(archive, archive.entries[0], b"\1" * 40, b"\0\0\1", 1)
     best = visit(archive, trunk, b"\2" * 10, b"\0\0\2", 5)
     visit(archive, best, b"\3" * 50, b"\0\0\3")  # differs only in an idle tail
     visit(archive, trunk, b"\3", b"\0\0\4", 4)  # hardly differs
     visit(archive, trunk, b"\2" * 9, b"\0\0\6", 3)  # an earlier moment of the best's rollout
     other = visit(archive, trunk, b"\4" * 20, b"\0\0\5", 2)
-    assert best_ways(archive, 5) == [best, other]
+    assert best_entries(archive, 5) == [best, other]

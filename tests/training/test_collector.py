@@ -4,17 +4,16 @@ import torch
 from support import Till
 
 from montezuma_backward import ReplayResetEnv
+from montezuma_backward.algorithms.all_reduce import GradientAllReduce
+from montezuma_backward.algorithms.ppo import PPO
 from montezuma_backward.config import CurriculumConfig, PolicyConfig, PPOConfig
-from montezuma_backward.distributed import World
 from montezuma_backward.envs.atari import AtariSteps
 from montezuma_backward.envs.vector import VectorEnv
-from montezuma_backward.ppo.exchange import GradientExchange
-from montezuma_backward.ppo.learner import Learner
-from montezuma_backward.ppo.networks import Policy
-from montezuma_backward.training.collector import Collector
-from montezuma_backward.training.warmup import Warmup
+from montezuma_backward.models.policy import Policy
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.training.collector import BurnIn, Collector
 
-PPO = PPOConfig(rollout_steps=24, refresh_steps=8, epochs=1, minibatches=1, learning_rate=1e-3)
+CONFIG = PPOConfig(rollout_steps=24, refresh_steps=8, epochs=1, minibatches=1, learning_rate=1e-3)
 
 
 def assemble(make_env, kind):
@@ -25,8 +24,8 @@ def assemble(make_env, kind):
     # Fresh heads are near zero, and would hide a wrong hidden state.
     torch.nn.init.normal_(policy.logits.weight, std=0.2)
     generator = torch.Generator().manual_seed(0)
-    collector = Collector(envs, policy, Warmup(policy, [make_env().replay], 64), PPO, generator)
-    return policy, collector, Learner(policy, PPO, GradientExchange(World()), generator)
+    collector = Collector(envs, policy, BurnIn(policy, [make_env().replay], 64), CONFIG, generator)
+    return policy, collector, PPO(policy, CONFIG, GradientAllReduce(World()), generator)
 
 
 def montezuma(demo):
@@ -51,13 +50,13 @@ def test_the_ratio_is_1_before_each_update_across_episode_ends(first_room, kind)
         rollout = collector.collect().rollout
         assert rollout.terminated[:-1].any()
         assert set(rollout.logit_scales.flatten().tolist()) == {0.5, 1}
-        logits, values, _ = policy.unroll(rollout.observations, rollout.hidden, rollout.starts)
+        logits, values, *_ = policy.unroll(rollout.observations, rollout.hidden, rollout.starts)
         scaled = torch.distributions.Categorical(logits=logits * rollout.logit_scales[..., None])
         ratio = (scaled.log_prob(rollout.actions) - rollout.log_probs).exp()
         torch.testing.assert_close(ratio, torch.ones_like(ratio), atol=1e-4, rtol=0)
         torch.testing.assert_close(values, rollout.values, atol=1e-4, rtol=0)
         with torch.enable_grad():
-            assert learner.update(rollout).approx_kl < 1e-8
+            assert learner.update(rollout)["approx_kl"] < 1e-8
 
 
 @torch.no_grad()
@@ -92,12 +91,12 @@ def test_the_hidden_state_is_refreshed_with_the_new_weights():
     torch.testing.assert_close(rollout.hidden[0, going_on], expected[going_on], atol=1e-5, rtol=0)
 
 
-def test_fault_8_warm_up_is_no_part_of_a_rollout_a_record_or_the_frame_count():
+def test_fault_8_burn_in_is_no_part_of_a_rollout_a_record_or_the_frame_count():
     _, collector, _ = assemble(till, "gru")
     rollout, records, frames = collector.collect()
     assert frames == rollout.actions.numel() == 3 * 24
     assert max(record.frames for record in records) == 5
-    # The first number of an observation is its frame, and warm-up reaches back to frame 17.
+    # The first number of an observation is its frame, and burn-in reaches back to frame 17.
     assert rollout.observations[..., 0].min() > 80
 
 

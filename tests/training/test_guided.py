@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
-from support import FIRST_ROOM, ROOT, TINY, metrics, refusal, run
+from support import FIRST_ROOM, ROOT, TINY, metrics, read_arguments, refusal, run
 
 from montezuma_backward import Demo
-from montezuma_backward.cli.train_config import read_arguments
-from montezuma_backward.config import ObservationConfig, PlayConfig
-from montezuma_backward.envs.trial import TrialFactory
+from montezuma_backward.config import PlayConfig, TrainConfig
+from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode
+from montezuma_backward.envs.registry import simulator_for
 
 GUIDED = ("preset=guided", *TINY, "imitation.first_batches=20", "evaluation.episodes=2")
 SMALL = ("policy.gru_units=32", "policy.warmup_frames=16", "imitation.batch_steps=8")
@@ -22,7 +22,7 @@ def test_the_other_presets_learn_from_reward_alone(preset, game):
     assert not (config.tracking.enabled or config.imitation.enabled or config.reward.failure)
 
 
-def test_ranks_train_on_two_demos_and_trials_pick_the_best(tmp_path, first_room):
+def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_room):
     first_room.until_score(100).save(tmp_path / "key.demo")
     folder, demos = tmp_path / "run", f"demo=[{FIRST_ROOM},{tmp_path / 'key.demo'}]"
     options = (demos, "evaluation.share=0.5", "total_frames=8e3", f"run_dir={folder}")
@@ -33,12 +33,12 @@ def test_ranks_train_on_two_demos_and_trials_pick_the_best(tmp_path, first_room)
     assert rows[-1]["expected_failures"] > 0
     assert 0 < rows[-1]["imitation_loss"] < np.log(18)
 
-    trials = [row for row in rows if "evaluation" in row]
-    assert [len(row["evaluation"]) for row in trials] == [2] * max(len(trials), 2)
-    assert trials[-1] == rows[-1]
-    best = max(trials, key=lambda row: (np.mean(row["evaluation"]), row["frames"]))
+    evaluations = [row for row in rows if "evaluation" in row]
+    assert [len(row["evaluation"]) for row in evaluations] == [2] * max(len(evaluations), 2)
+    assert evaluations[-1] == rows[-1]
+    best = max(evaluations, key=lambda row: (np.mean(row["evaluation"]), row["frames"]))
     assert torch.load(folder / "checkpoints" / "best.pt")["frames"] == best["frames"]
-    assert rows[-1]["frames"] > 512 * len(rows)  # trials count as training
+    assert rows[-1]["frames"] > 512 * len(rows)  # evaluations count as training
 
     assert "evaluation.share=0.5" in refusal("train", f"run_dir={folder}", "evaluation.share=0")
     run("train", f"run_dir={folder}", f"total_frames={rows[-1]['frames'] + 1}")
@@ -54,12 +54,16 @@ def test_a_gru_is_tracked_by_the_screen_in_workers_and_its_agent_plays(tmp_path)
     assert "interval): 1.000" in run("evaluate", f"checkpoint={tmp_path / 'run'}", *played)
 
 
-def test_a_trial_ends_at_the_goal_or_when_gains_stop(first_room):
+def test_an_evaluation_episode_ends_at_the_goal_or_when_gains_stop(first_room):
+    simulator = simulator_for(TrainConfig(game=first_room.game))
+
     def play(actions):
-        with TrialFactory("montezuma", ObservationConfig(), PlayConfig(), 400, 500)() as env:
+        with EvaluationEpisode(simulator, [simulator.replay(first_room)]) as env:
+            env.env._play = PlayConfig()  # the demo does not survive sticky actions
             env.reset(seed=0)
             infos = (env.step(int(action))[4] for action in actions)
             return next(info["record"] for info in infos if "record" in info)
 
+    longest_gap = np.diff(np.flatnonzero(first_room.rewards), prepend=0).max()
     assert play(first_room.actions[::4])[1:5] == (708, 400, True, "goal")
-    assert play([0] * 200)[1:5] == (504, 0, False, "fell_behind")
+    assert play([0] * 400)[1:5] == (4 * ((longest_gap + 1000) // 4 + 1), 0, False, "fell_behind")

@@ -1,76 +1,104 @@
+"""Training really learns."""
+
 import pytest
-import torch
-from support import ROOT, Lock, finish, python
+from support import KEYS, ROOT, Lock, finish, python
 
-from montezuma_backward import ReplayResetEnv, ResetManager
-from montezuma_backward.config import CurriculumConfig, PolicyConfig, PPOConfig
-from montezuma_backward.distributed import World
-from montezuma_backward.envs.vector import VectorEnv
-from montezuma_backward.ppo.exchange import GradientExchange
-from montezuma_backward.ppo.networks import Policy
-from montezuma_backward.training.trainer import Trainer
-from montezuma_backward.training.warmup import Warmup
+from montezuma_backward import StartRule, api, load_agent
 
-
-def lock_trainer(kind="feedforward", curriculum=True, envs=16, world=None):
-    world = world or World()
-    config = CurriculumConfig(
-        enabled=curriculum, window_frames=2, retreat_frames=1, explore_frames=1
-    )
-
-    def make_env():
-        return ReplayResetEnv(Lock(), Lock.demo(), config)
-
-    torch.manual_seed(0)
-    env = make_env()
-    policy = Policy((13,), 4, PolicyConfig(kind=kind, feedforward_units=32, gru_units=32))
-    manager = ResetManager(env.last_start, config, 1, world)
-    ppo = PPOConfig(rollout_steps=256 // envs, refresh_steps=4, minibatches=1, learning_rate=0.01)
-    warmup = Warmup(policy, [env.replay], 4)
-    exchange = GradientExchange(world)
-    return Trainer(VectorEnv([make_env] * envs), policy, manager, warmup, ppo, exchange, seed=0)
+LOCK = {
+    "env": "support:Lock-v0",
+    "play": {"sticky": 0},
+    "total_frames": 60_000,
+    "stop_when_mastered": True,
+    "tensorboard": False,
+    "curriculum.window_frames": 2,
+    "curriculum.retreat_frames": 1,
+    "curriculum.explore_frames": 1,
+    "policy": {"feedforward_units": 32, "gru_units": 32, "warmup_frames": 4},
+    "ppo": {"refresh_steps": 4, "minibatches": 1, "learning_rate": 0.01},
+}
 
 
-def opens_the_lock(policy):
-    env, hidden = Lock(), torch.zeros(1, policy.hidden_units)
+def train_on_lock(folder, envs=16, **keys):
+    Lock.demo().save(folder / "lock.demo")
+    keys |= {"vector": {"envs_per_rank": envs, "workers": 0}, "ppo.rollout_steps": 256 // envs}
+    return api.train(demo=folder, run_dir=folder / "run", **LOCK | keys)
+
+
+def opens_the_lock(result):
+    agent, env = load_agent(result.run_dir), Lock()
     observation, reward, ended = env.reset()[0], 0, False
     while not ended:
-        logits, _, hidden = policy(policy.pack(observation[None]), hidden)
-        observation, reward, ended, _, _ = env.step(int(logits.argmax()))
+        observation, reward, ended, _, _ = env.step(agent.act(observation, greedy=True))
     return reward == 1
 
 
 @pytest.mark.parametrize(("kind", "envs"), [("feedforward", 16), ("gru", 16), ("feedforward", 1)])
-def test_the_curriculum_opens_a_lock(kind, envs):
-    trainer = lock_trainer(kind, envs=envs)
-    while not trainer.manager.mastered and trainer.frames < 60_000:
-        trainer.update()
-    assert trainer.manager.mastered
-    assert opens_the_lock(trainer.policy)
+def test_the_curriculum_opens_a_lock(tmp_path, kind, envs):
+    result = train_on_lock(tmp_path, envs, **{"policy.kind": kind})
+    assert result.ending == "mastered"
+    assert opens_the_lock(result)
 
 
-def test_the_same_ppo_without_it_never_sees_the_reward():
-    trainer, successes = lock_trainer(curriculum=False), 0
-    while trainer.frames < 60_000:
-        successes += trainer.update()["successes"]
-    assert successes == 0
-    assert not opens_the_lock(trainer.policy)
+@pytest.mark.slow
+def test_the_same_ppo_without_it_never_sees_the_reward(tmp_path):
+    result = train_on_lock(tmp_path, **{"curriculum.enabled": False})
+    assert sum(row["successes"] for row in result.metrics) == 0
+    assert not opens_the_lock(result)
 
 
-def test_ranks_play_differently_but_hold_identical_weights_and_starting_points():
-    code = """
-from test_learning import World, lock_trainer, torch
-torch.set_num_threads(1)
-world = World.join()
-trainer = lock_trainer("gru", world=world)
-for _ in range(40):
-    row = trainer.update()
-    weights = b"".join(p.detach().numpy().tobytes() for p in trainer.policy.parameters())
-    assert len(set(world.gather((weights, repr(trainer.manager.state_dict()))))) == 1
-streams = {state.numpy().tobytes() for state in trainer.state_dict()["random_states"]}
+class Ladder(StartRule):
+    def update(self, records):
+        pass
+
+    def sample(self, frames, random):
+        return int(frames[1])
+
+
+def test_guided_improves_by_reinforcement_learning_alone(tmp_path):
+    """The first ladder, from the reward for progress. The control differs in learning rate only."""
+
+    def late_success(name, learning_rate):
+        rows = api.train(
+            preset="guided",
+            demo="montezuma-first-room",
+            demo_until_score=100,
+            run_dir=tmp_path / name,
+            total_frames=24_000,
+            imitation={"weight": 0, "first_batches": 0},
+            evaluation={"share": 0},
+            curriculum={"power_on_share": 0, "start_rule": Ladder},
+            tracking={"goal_frames": 32, "patience_frames": 8, "lookahead_frames": 16},
+            ppo={"learning_rate": learning_rate, "final_learning_rate_share": 1},
+            video_every=None,
+            **KEYS | {"vector": {"envs_per_rank": 8, "workers": 0}},
+        ).metrics[-10:]
+        return sum(row["successes"] for row in rows) / sum(row["episodes"] for row in rows)
+
+    assert late_success("trained", 1e-3) > 0.8 > 0.4 > late_success("control", 1e-12)
+
+
+def test_ranks_play_differently_but_hold_identical_weights_and_starting_points(tmp_path):
+    Lock.demo().save(tmp_path / "lock.demo")
+    code = f"""
+import torch
+from montezuma_backward import api
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.training.runner import Runner
+world, save = World.join(), Runner._save_if_due
+def checked(runner, *arguments):
+    weights = b"".join(p.detach().numpy().tobytes() for p in runner.parts.policy.parameters())
+    assert len(set(world.gather((weights, repr(runner.parts.manager.state_dict()))))) == 1
+    save(runner, *arguments)
+Runner._save_if_due = checked
+keys = {LOCK!r} | {{"policy.kind": "gru", "total_frames": 3 * 40 * 256}}
+keys["stop_when_mastered"] = False
+keys |= {{"demo": {str(tmp_path)!r}, "run_dir": {str(tmp_path / "run")!r}}}
+result = api.train(vector={{"envs_per_rank": 16}}, **keys)
+states = torch.load(result.run_dir / "checkpoints" / "latest.pt")["trainer"]["random_states"]
 if world.rank == 0:
-    print(len(streams), row["frames"], row["starting_point"] < 10)
+    streams = {{state.numpy().tobytes() for state in states}}
+    print(len(streams), result.frames, result.starting_point < 10)
 """
-    code = f"import sys; sys.path.append({str(ROOT / 'tests')!r})\n{code}"
-    done = finish([*python(3), "-c", code], cwd=ROOT / "tests" / "training")
-    assert done.stdout == f"3 {3 * 40 * 256} True\n"
+    done = finish([*python(3), "-c", code], cwd=ROOT / "tests")
+    assert done.stdout.endswith(f"3 {3 * 40 * 256} True\n")

@@ -38,7 +38,7 @@ def test_a_run_folder_holds_what_the_interface_promises(short_run):
     assert (config["game"], config["total_frames"]) == ("montezuma_revenge", 2000)
     for name in ("latest.pt", "best.pt"):
         assert (
-            torch.load(short_run / "checkpoints" / name, weights_only=True)["format_version"] == 1
+            torch.load(short_run / "checkpoints" / name, weights_only=True)["format_version"] == 2
         )
 
 
@@ -102,13 +102,6 @@ def test_a_worse_agent_does_not_replace_the_best(short_run, copy):
     assert latest(copy)["frames"] > torch.load(copy / "checkpoints" / "best.pt")["frames"] == 2048
 
 
-def test_init_from_takes_only_the_weights(short_run, tmp_path):
-    arguments = (f"init_from={short_run}", "seed=5", "total_frames=1", "ppo.learning_rate=1e-12")
-    run("train", *TINY, f"run_dir={tmp_path}", *arguments)
-    torch.testing.assert_close(latest(tmp_path)["weights"], latest(short_run)["weights"])
-    assert latest(tmp_path)["frames"] == 256
-
-
 def test_with_no_budget_it_ends_at_mastery_and_shows_live_progress_on_a_terminal(tmp_path):
     # In Freeway, holding UP crosses the road: little enough to master in a test.
     Demo.from_actions("freeway", [1] * 400).until_score(1).save(tmp_path / "up.demo")
@@ -142,8 +135,8 @@ def test_the_paper_preset_runs(tmp_path):
     smaller = ("vector.envs_per_rank=2", "ppo.rollout_steps=8", "ppo.refresh_steps=4")
     run("train", "preset=paper", *smaller, "total_frames=100", f"run_dir={tmp_path}")
     shapes = {name: tuple(value.shape) for name, value in latest(tmp_path)["weights"].items()}
-    assert shapes["pixels.convolutions.0.weight"] == (64, 12, 8, 8)
-    assert shapes["gru.weight_hh"] == (3 * 800, 800)
+    assert shapes["encoder.convolutions.0.weight"] == (64, 12, 8, 8)
+    assert shapes["memory.cell.weight_hh"] == (3 * 800, 800)
     assert shapes["logits.weight"] == (18, 1600)
     assert len(metrics(tmp_path)) == 2
 

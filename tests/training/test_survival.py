@@ -12,13 +12,12 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from support import TINY, command, finish, latest, metrics, python, refusal, run
+from support import TINY, command, finish, latest, metrics, python, read_arguments, refusal, run
 
-from montezuma_backward.checkpoint import Checkpoint
-from montezuma_backward.cli.train_config import read_arguments
-from montezuma_backward.distributed import World
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.errors import UserError
-from montezuma_backward.training.run import train
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.training.runner import train
 
 
 class Job:
@@ -87,7 +86,7 @@ def in_own_mounts(size, folder, script):
 def test_a_signal_saves_and_says_how_to_go_on(start, tmp_path, number, ranks):
     job = start("vector.workers=1", ranks=ranks)
     mapped = {m.path for rank in job.running("train") for m in rank.memory_maps()}
-    for worker in job.running("worker"):
+    for worker in job.running("runtime.workers"):
         worker.send_signal(number)
     job.process.send_signal(number)
     output = job.output_at_the_end()
@@ -98,7 +97,7 @@ def test_a_signal_saves_and_says_how_to_go_on(start, tmp_path, number, ranks):
 
 def test_a_signal_does_not_wait_for_a_stuck_update(start, tmp_path):
     job = start("vector.workers=1", "checkpoint_minutes=1e-9")
-    job.running("worker")[0].suspend()
+    job.running("runtime.workers")[0].suspend()
     job.process.terminate()
     assert "Stopped and saved" in job.output_at_the_end()
     assert latest(tmp_path)["frames"] == metrics(tmp_path)[-1]["frames"]
@@ -135,9 +134,9 @@ def test_a_job_that_read_the_folder_before_another_trained_in_it_is_refused(copy
 def test_fault_11_lost_workers_are_replaced_until_too_many_end_the_run(start, tmp_path):
     job = start("vector.workers=1", "health.worker_seconds=10", "health.worker_deaths=2", ranks=2)
     for harm in (psutil.Process.kill, psutil.Process.suspend):
-        harm(job.running("worker")[-1])
+        harm(job.running("runtime.workers")[-1])
         job.wait_for_updates(3)
-    job.running("worker")[-1].kill()
+    job.running("runtime.workers")[-1].kill()
     output = job.output_at_the_end()
     assert job.process.returncode == 1
     assert "exit code -9. Its 2 episodes are dropped" in output

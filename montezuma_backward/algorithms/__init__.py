@@ -1,0 +1,1 @@
+"""How a policy learns: the learner, PPO, auxiliary losses and schedules."""

@@ -1,0 +1,1 @@
+"""What a run stores: checkpoints, their older formats, and the run folder."""

@@ -1,1 +1,0 @@
-"""What the commands share: reading arguments and reporting mistakes."""

@@ -1,0 +1,85 @@
+"""How an episode begins inside a demo and how it ends: the interface, and the paper's rule."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from montezuma_backward.config import CurriculumConfig
+from montezuma_backward.curriculum.score_trace import ScoreTrace
+from montezuma_backward.envs.episodes import EndReason
+from montezuma_backward.envs.replay import Replay, Reset
+from montezuma_backward.envs.simulator import Env
+
+
+class EpisodeRule(ABC):
+    """There is one for each environment and demo. Game over and lost lives are not its concern."""
+
+    # Of the episode under way.
+    start_frame: int
+    frame: int  # where in the demo it has got to
+    score: float
+    success: bool
+
+    def __init__(self, env: Env, replay: Replay, config: CurriculumConfig) -> None:
+        self.env, self.replay, self.config = env, replay, config
+        self.trace = ScoreTrace(replay, config)
+        self.start_frames = np.arange(0, self.trace.last_start + 1, replay.frames_per_step)
+
+    @abstractmethod
+    def begin(self, frame: int, exact: bool) -> Reset:
+        """Start an episode at `frame`, or near it unless `exact`."""
+
+    @abstractmethod
+    def step(self, observation: np.ndarray, reward: float, frames: int) -> float:
+        """Take note of a step. Returns the progress to reward, in steps of the demo."""
+
+    @abstractmethod
+    def end_reason(self) -> EndReason | None:
+        """Why the episode ends here, if it does."""
+
+    def begin_next_life(self) -> Reset | None:
+        """After a lost life, perhaps start an episode right there."""
+        return None
+
+    def frames_to_imitate(self, wait_frames: int) -> np.ndarray:
+        return self.start_frames
+
+    def reached_frame(self) -> int | None:
+        """The furthest frame of the demo that the agent matched, if the rule can tell."""
+        return None
+
+
+EpisodeRuleFactory = Callable[[Env, CurriculumConfig], EpisodeRule]
+
+
+class ScoreRule(EpisodeRule):
+    """Keep up with the demo's score, and match it at the end. `frame` keeps the demo's time."""
+
+    def begin(self, frame: int, exact: bool) -> Reset:
+        self.start_frame = self.frame = frame
+        self.score, self.success = float(self.trace.scores[frame]), False
+        self._gains_left = self.trace.gains_left(frame)
+        self._rewards_left = self.trace.rewards_left(frame)
+        self._last_frame = math.inf
+        return self.replay.place(self.env, frame)
+
+    def step(self, observation: np.ndarray, reward: float, frames: int) -> float:
+        self.frame += frames
+        if reward:
+            self.score += reward
+            self._gains_left -= max(reward, 0.0)
+            self._rewards_left -= reward > 0
+            left = self._gains_left, self._rewards_left
+            if not self.success and self.trace.is_matched(self.score, *left):
+                self.success = True
+                exponent = self.env.np_random.uniform(0, self.config.extra_frames_log)
+                self._last_frame = self.frame + int(math.exp(exponent))
+        return 0
+
+    def end_reason(self) -> EndReason | None:
+        if self.success:
+            return "goal" if self.frame >= self._last_frame else None
+        behind = self.config.enabled and self.trace.is_behind(self.frame, self.score)
+        return "fell_behind" if behind else None

@@ -1,0 +1,55 @@
+"""The episodes from the game's start that score an agent while it trains."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils import seeding
+
+from montezuma_backward.config import STICKY, PlayConfig
+from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
+from montezuma_backward.envs.replay import Replay, Reset
+from montezuma_backward.envs.simulator import Simulator
+
+SPARE_FRAMES = 1000
+
+
+class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
+    """Sticky actions, all lives and the game's own score.
+
+    To save frames it ends at the demos' best score, and when it has gone without a reward a
+    little longer than any demo does.
+    """
+
+    def __init__(self, simulator: Simulator, replays: Sequence[Replay]) -> None:
+        play = PlayConfig(sticky=STICKY, fire_on_reset=simulator.config.play.fire_on_reset)
+        super().__init__(simulator.training_env(play))
+        demos, self._replay = [replay.demo for replay in replays], replays[0]
+        gaps = [np.diff(np.flatnonzero(demo.rewards > 0), prepend=0).max() for demo in demos]
+        self._goal_score = float(max(demo.scores.max() for demo in demos))
+        self._patience_frames = int(max(gaps)) + SPARE_FRAMES
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        if seed is not None:
+            self.np_random, _ = seeding.np_random(seed)
+        self._score, self._frames, self._gained_at = 0.0, 0, 0
+        return self._replay.place(self.env, 0)
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        observation, raw_reward, game_over, timed_out, info = self.env.step(action)
+        reward = float(raw_reward)
+        self._score += reward
+        self._frames += info.get("frames", 1)
+        if reward > 0:
+            self._gained_at = self._frames
+        endings: dict[EndReason, bool] = {
+            "goal": reward > 0 and self._score >= self._goal_score,
+            "game_over": game_over,
+            "fell_behind": self._frames - self._gained_at > self._patience_frames,
+            "time_limit": timed_out,
+        }
+        reason = next((reason for reason, happened in endings.items() if happened), None)
+        if reason:
+            info["record"] = EpisodeRecord(0, self._frames, self._score, reason == "goal", reason)
+        return observation, reward, reason is not None, False, info

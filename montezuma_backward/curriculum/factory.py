@@ -1,0 +1,62 @@
+"""The environment that training steps, and its rewards. Workers load this, so it has no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from montezuma_backward.config import RewardConfig
+from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
+from montezuma_backward.envs.replay import Replay
+from montezuma_backward.envs.simulator import Env, Simulator
+
+
+def scaled_to_demos(
+    config: RewardConfig, replays: Sequence[Replay], discount: float
+) -> RewardConfig:
+    """With `scale` multiplied by demo_value / mean_t |sum_k discount^k * r_{t+k}|."""
+    if config.demo_value is None:
+        return config
+    values = []
+    for replay in replays:
+        steps = np.arange(0, replay.demo.frames, replay.frames_per_step)
+        rewards, value = np.add.reduceat(replay.demo.rewards, steps), 0.0
+        for reward in (np.sign(rewards) if config.clip else rewards)[::-1].tolist():
+            value = reward + discount * value
+            values.append(abs(value))
+    mean = np.mean(values) or config.demo_value  # a demo with no reward is refused elsewhere
+    return config.model_copy(update={"scale": config.scale * config.demo_value / mean})
+
+
+class LearningReward(gym.Wrapper[Any, Any, Any, Any]):
+    """Clips and scales the game's reward, and adds the one for progress along a route."""
+
+    def __init__(self, env: gym.Env[Any, Any], config: RewardConfig) -> None:
+        super().__init__(env)
+        self._config = config
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, game_reward, terminated, truncated, info = self.env.step(action)
+        config, reward = self._config, float(game_reward)
+        if config.clip:
+            reward = (reward > 0) - (reward < 0)
+        reward = config.scale * reward + config.progress * info["progress"]
+        if terminated and not info["record"].success:
+            reward -= config.failure
+        return observation, reward, terminated, truncated, info
+
+
+@dataclass(frozen=True)
+class EnvFactory:
+    simulator: Simulator
+    demos: Sequence[DemoSource]
+    reward: RewardConfig
+
+    def __call__(self) -> Env:
+        config = self.simulator.config
+        env = ReplayResetEnv(
+            self.simulator.training_env(config.play), self.demos, config.curriculum
+        )
+        return LearningReward(env, self.reward)

@@ -1,0 +1,80 @@
+"""Recognise a step of the demo in a running game, by its RAM or by its screen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from montezuma_backward.config import TrackedByte
+from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.player import SCENE_SHARE, SHADES, find_player
+from montezuma_backward.envs.atari.replay import AtariReplay
+from montezuma_backward.envs.atari.steps import AtariSteps
+
+_LEAP_TOLERANCES = 8
+
+
+class RamMatcher:
+    """A match has the same values in the RAM fields that the game's config names."""
+
+    def __init__(self, replay: AtariReplay, fields: Sequence[TrackedByte]) -> None:
+        self._addresses = np.array([field.address for field in fields])
+        self._masks = np.array([field.mask for field in fields], np.int16)
+        self._within = np.array([field.within for field in fields], np.int16)
+        emulator, readings = Emulator(replay.demo.game), []
+        for step in range(len(replay.images)):
+            emulator.restore(replay.state(step))
+            readings.append(self._read(emulator))
+        self._values = np.array(readings)
+        self.usable = np.ones(len(readings), bool)
+        # In a doorway the room can change a step before the position does. The two then name a
+        # place on the room's far side, where the player never was.
+        moves = abs(np.diff(self._values, axis=0, append=self._values[-1:]))
+        self._settled = ((moves <= _LEAP_TOLERANCES * self._within) | (self._within == 0)).all(1)
+
+    def _read(self, emulator: Emulator) -> np.ndarray:
+        return emulator.ram()[self._addresses] & self._masks
+
+    def matches(self, env: AtariSteps, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return (abs(self._values[steps] - self._read(env.emulator)) <= self._within).all(axis=1)
+
+    def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
+        # Stricter than a match: one step into a jump is not the place that it left.
+        same = (abs(self._values[later] - self._values[step]) <= self._within // 2).all(axis=1)
+        return same & self._settled[later] & self._settled[step]
+
+
+_SCENE_PIXELS = 256
+
+
+class ScreenMatcher:
+    """A match shows the same scene, with the player's pixels where the demo's were."""
+
+    def __init__(self, replay: AtariReplay) -> None:
+        self._replay = replay
+        self._player = find_player(replay)
+        shape = replay.config.shape[1:]
+        steps, places = self._player.positions(shape)
+        self.usable = np.isin(np.arange(len(replay.images)), steps)
+        flat = replay.images.reshape(len(replay.images), -1)
+        self._sample = np.random.default_rng(0).integers(flat.shape[1], size=_SCENE_PIXELS)
+        self._scenes = flat[:, self._sample].astype(np.int16)
+        # Rooms can look alike, so count how often the player crossed each edge of the screen.
+        crossings = np.zeros((len(self.usable), 2))
+        crossings[steps[1:]] = np.round(np.diff(places, axis=0) / shape[:2])
+        self._rooms = crossings.cumsum(axis=0)
+
+    def _shows(self, image: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        flat, (pixels, shown, hidden) = image.ravel(), self._player
+        seen = flat[pixels[steps]]
+        found = (abs(seen - shown[steps]) - abs(seen - hidden[steps])).sum(axis=1) < 0
+        found &= self.usable[steps]
+        changed = abs(self._scenes[steps[found]] - flat[self._sample]) > SHADES
+        found[found] = changed.mean(axis=1) < SCENE_SHARE
+        return found
+
+    def matches(self, env: AtariSteps, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return self._shows(observation[-1], steps)
+
+    def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
+        same_room = (self._rooms[later] == self._rooms[step]).all(axis=1)
+        return same_room & self._shows(self._replay.images[step], later)

@@ -1,0 +1,1 @@
+"""The policy network: an encoder, a memory and an action distribution."""

@@ -1,0 +1,64 @@
+"""Background subtraction, so that a network can look at what moves."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+MAX_BACKGROUNDS = 256
+_GRID = 3  # every third row and column is enough to tell backgrounds apart
+_ONE_HOT_GAIN = 3  # about the length of the features beside it
+_NEW_SHARE = 0.04  # of pixels; sprites cover fewer
+
+
+def cluster_medians(images: np.ndarray, count: int) -> np.ndarray:
+    """The medians of `count` clusters, by farthest-point sampling: a rare room gets its own too."""
+    flat = images.reshape(len(images), -1)
+    sample = flat[:, ::_GRID].astype(np.float32)
+    distances = [np.abs(sample - np.median(sample, axis=0)).mean(axis=1)]
+    for _ in range(count - 1):
+        furthest = np.min(distances, axis=0).argmax()
+        distances.append(np.abs(sample - sample[furthest]).mean(axis=1))
+    groups = np.argmin(distances, axis=0)
+    members = (images[groups == group] for group in range(count))
+    medians = [np.median(own if len(own) else images, axis=0) for own in members]
+    return np.stack(medians).astype(np.uint8)
+
+
+class Backgrounds(nn.Module):
+    """Images are (height, width, channels), with the newest frame last."""
+
+    images: Tensor
+
+    def __init__(self, shape: tuple[int, ...], count: int) -> None:
+        super().__init__()
+        self.register_buffer("images", torch.zeros(count, *shape, dtype=torch.uint8))
+
+    @property
+    def size(self) -> int:
+        return len(self.images)
+
+    def nearest(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            seen, known = (t[:, ::_GRID, ::_GRID, -1].flatten(1).float() for t in (x, self.images))
+            return torch.addmm(known.square().sum(1), seen, known.T, alpha=-2).argmin(1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Subtracts the nearest background in place, and returns which it was, one-hot."""
+        nearest = self.nearest(x)
+        x -= self.images.index_select(0, nearest)
+        return functional.one_hot(nearest, self.size) * _ONE_HOT_GAIN
+
+    def extend(self, images: Tensor, limit: int) -> None:
+        """Add backgrounds for the `images` that none fits. The known ones keep their numbers."""
+
+        def differing(first: Tensor, second: Tensor) -> Tensor:
+            return (first[..., -1] != second[..., -1]).flatten(1).float().mean(1)
+
+        while self.size < limit:
+            images = images[differing(images, self.images[self.nearest(images)]) > _NEW_SHARE]
+            if not len(images):
+                return
+            alike = differing(images, images[:1]) <= _NEW_SHARE
+            self.images = torch.cat([self.images, images[alike].median(0, True).values])
+            images = images[~alike]

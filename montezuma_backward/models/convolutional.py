@@ -1,0 +1,161 @@
+"""The encoder for stacks of images."""
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from montezuma_backward.config import PolicyConfig
+from montezuma_backward.config.types import Area
+from montezuma_backward.envs.replay import ImageReplay, Replay
+from montezuma_backward.errors import UserError
+from montezuma_backward.models.backgrounds import MAX_BACKGROUNDS, Backgrounds, cluster_medians
+from montezuma_backward.models.egocentric_crop import EgocentricCrop
+from montezuma_backward.models.encoder import Encoder
+from montezuma_backward.models.film import AreaFiLM
+from montezuma_backward.models.layers import check_size, orthogonal
+
+# A moving sprite changes a few pixels, so centred input is far smaller than the raw screen.
+_CENTERED_GAIN = 4.0
+_FIT_IMAGES = 1000
+
+
+class ConvEncoder(Encoder):
+    """Its outputs are the last feature maps, then those of each input feature that is in use."""
+
+    mean_image: Tensor
+    mixing: Tensor
+
+    def __init__(self, shape: tuple[int, ...], config: PolicyConfig) -> None:
+        super().__init__(shape, config)
+        if len(shape) < 3:
+            raise UserError("policy.encoder=convolutional needs images. Leave the key out.")
+        depth, height, width = shape[:3]
+        self._frames_read = sorted(depth - 1 - n for n in {0, *(config.steps_back or range(depth))})
+        stack, colours = len(self._frames_read), math.prod(shape[3:])
+        self._merged_shape = (height, width, stack * colours)
+        self._blind_spots = [_pixels_of(area, shape) for area in config.blind_spots]
+        self.register_buffer("mean_image", torch.zeros(self._merged_shape))
+        check_size(config.scenes * self.mean_image.numel())
+        self.backgrounds = Backgrounds(self._merged_shape, config.scenes) if config.scenes else None
+        # Row i says what input channel i shows, as a sum of the stack's frames.
+        mixing = torch.eye(stack)
+        if config.center_input:
+            mixing[:-1, -1] = -1
+            mixing *= _CENTERED_GAIN
+        self.register_buffer("mixing", torch.kron(mixing, torch.eye(colours)) / 255, False)
+        self._add_convolutions()
+        channels = config.convolutions[-1][0]
+        self.film = AreaFiLM(*_pixels_of(config.gauge, shape), channels) if config.gauge else None
+        self.crop = EgocentricCrop(config.close_up, stack * colours) if config.close_up else None
+
+    def _add_convolutions(self) -> None:
+        height, width, channels = self._merged_shape
+        self.convolutions, self._padding = nn.ModuleList(), []
+        for out_channels, kernel, stride in self.config.convolutions:
+            if kernel > min(height, width):
+                raise UserError(
+                    f"A {self.shape[1]}x{self.shape[2]} observation is too small for "
+                    "policy.convolutions. Use a larger one, or smaller kernels and strides."
+                )
+            check_size(channels * out_channels * kernel**2, self)
+            self.convolutions.append(orthogonal(nn.Conv2d(channels, out_channels, kernel, stride)))
+            # One spare row or column is not worth a whole row of outputs.
+            below, beside = (
+                -(size - kernel) % stride
+                if self.config.pad_edges and (size - kernel) % stride > size / 50
+                else 0
+                for size in (height, width)
+            )
+            self._padding.append((0, beside, 0, below))
+            height, width = (
+                (size - kernel) // stride + 1 for size in (height + below, width + beside)
+            )
+            channels = out_channels
+        self._map_size = height * width * channels
+
+    def output_size(self) -> int:
+        features = (self.film, self.crop, self.backgrounds)
+        return self._map_size + sum(feature.size for feature in features if feature)
+
+    def pack(self, observations: np.ndarray) -> np.ndarray:
+        """As (batch, height, width, channels): convolutions take half the time that way."""
+        merged = np.empty((len(observations), *self._merged_shape), observations.dtype)
+        for stack, out in zip(observations, merged, strict=True):
+            cv2.merge([stack[index] for index in self._frames_read], out)
+        for rows, columns in self._blind_spots:
+            merged[:, rows, columns] = 0
+        return merged
+
+    def _still(self, images: np.ndarray) -> Tensor:
+        """Each image as a stack in which nothing moves."""
+        stacks = np.broadcast_to(images[:, None], (len(images), *self.shape))
+        return torch.from_numpy(self.pack(stacks))
+
+    def fit(self, replays: Sequence[Replay]) -> None:
+        images = _some_images(replays)
+        self.mean_image.copy_(self._still(images.mean(0, np.float32, keepdims=True))[0])
+        if self.backgrounds:
+            self.backgrounds.images = self._still(cluster_medians(images, self.backgrounds.size))
+        if self.film:
+            self.film.fit(self._still(images))
+        if self.crop and self.backgrounds:
+            seen, positions = [], []
+            for replay in cast("Sequence[ImageReplay]", replays):
+                steps, found = replay.player_positions()
+                chosen = _evenly(len(steps), _FIT_IMAGES // len(replays))
+                seen.append(replay.observations(steps[chosen] * replay.frames_per_step))
+                positions.append(found[chosen])
+            x = torch.from_numpy(self.pack(np.concatenate(seen))).float()
+            self.backgrounds(x)
+            self.crop.fit(x, torch.from_numpy(np.concatenate(positions)).float())
+
+    def adapt(self, replays: Sequence[Replay]) -> None:
+        if self.backgrounds:
+            self.backgrounds.extend(self._still(_some_images(replays)), MAX_BACKGROUNDS)
+            self.config = self.config.replaced({"scenes": self.backgrounds.size})
+
+    def forward(self, packed: Tensor) -> Tensor:
+        x = packed.float()
+        features = [self.film(x)] if self.film else []
+        if self.backgrounds:
+            which = self.backgrounds(x)
+            features += [self.crop(x, self.mixing), which] if self.crop else [which]
+        elif self.config.center_input:
+            x -= self.mean_image
+        first, *others = cast("list[nn.Conv2d]", self.convolutions)
+        # Scaling and differencing are linear, so they cost less in the weights than in the input.
+        weight = (first.weight.movedim(1, -1) @ self.mixing).movedim(-1, 1)
+        x = _padded(x.permute(0, 3, 1, 2), self._padding[0])
+        x = functional.conv2d(x, weight, first.bias, first.stride).relu_()
+        for convolution, padding in zip(others, self._padding[1:], strict=True):
+            x = convolution(_padded(x, padding)).relu_()
+        if self.film:
+            x = self.film.modulate(x, features[0])
+        x = x.permute(0, 2, 3, 1).flatten(1)
+        return torch.cat([x, *(part.to(x.dtype) for part in features)], 1) if features else x
+
+
+def _padded(x: Tensor, padding: tuple[int, ...]) -> Tensor:
+    return functional.pad(x, padding) if any(padding) else x
+
+
+def _pixels_of(area: Area, shape: tuple[int, ...]) -> tuple[slice, slice]:
+    top, bottom, left, right = map(round, np.multiply(area, np.repeat(shape[1:3], 2)))
+    if top >= bottom or left >= right:
+        raise UserError(f"The area {list(area)} holds no pixel. Give [top, bottom, left, right].")
+    return slice(top, bottom), slice(left, right)
+
+
+def _evenly(length: int, count: int) -> np.ndarray:
+    return np.unique(np.linspace(0, length - 1, count, dtype=int))
+
+
+def _some_images(replays: Sequence[Replay]) -> np.ndarray:
+    every = [replay.images for replay in cast("Sequence[ImageReplay]", replays)]
+    return np.concatenate([own[_evenly(len(own), _FIT_IMAGES // len(every))] for own in every])

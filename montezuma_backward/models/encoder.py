@@ -1,0 +1,47 @@
+"""The interface of the part of a policy that reads observations."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from montezuma_backward.config import PolicyConfig
+from montezuma_backward.envs.replay import Replay
+
+
+class Encoder(nn.Module, ABC):
+    """`shape` is that of one observation.
+
+    For Atari that is uint8 (stack, height, width), oldest frame first, with a last axis of 3 for
+    RGB. For other environments it is a vector of float32.
+    """
+
+    def __init__(self, shape: tuple[int, ...], config: PolicyConfig) -> None:
+        super().__init__()
+        self.shape, self.config = shape, config
+
+    @abstractmethod
+    def forward(self, packed: Tensor) -> Tensor:
+        """From a batch, as `pack` gave it, to a vector of floats for each observation."""
+
+    def pack(self, observations: np.ndarray) -> np.ndarray:
+        """Preprocessing that learns nothing. It runs once a step, and rollouts keep its result."""
+        return np.array(observations)
+
+    def fit(self, replays: Sequence[Replay]) -> None:
+        """Look at the demos before a new run. Keep what is found in buffers, to have it saved."""
+
+    def adapt(self, replays: Sequence[Replay]) -> None:
+        """As `fit`, but for a trained encoder. It may add outputs after the ones that it has."""
+
+    @torch.no_grad()
+    def output_size(self) -> int:
+        blank = np.zeros((2, *self.shape), np.uint8 if len(self.shape) > 1 else np.float32)
+        return int(self(torch.from_numpy(self.pack(blank))).shape[-1])
+
+
+class FlatEncoder(Encoder):
+    def forward(self, packed: Tensor) -> Tensor:
+        return packed.flatten(1).float()

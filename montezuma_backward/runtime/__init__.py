@@ -1,0 +1,1 @@
+"""Processes, signals, MPI and files: the plumbing under every command."""

@@ -1,0 +1,42 @@
+"""Turn whatever stops a command into one message and an exit code, on any number of ranks."""
+
+import gc
+import sys
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from montezuma_backward.errors import UserError, explain
+from montezuma_backward.runtime.launcher import launcher_rank
+from montezuma_backward.runtime.mpi import AgreedError, World
+
+_INTERRUPTED = 130
+
+
+def run_command(command: Callable[[list[str], World], None], help_text: str = "") -> NoReturn:
+    gc.freeze()  # or the collector walks all of torch's objects again, for 0.7 s at exit alone
+    world = World()
+    joined = False
+    try:
+        world = World.join()
+        joined = True
+        if not (help_text and {"-h", "--help"} & set(sys.argv)):
+            command(sys.argv[1:], world)
+        elif world.rank == 0:
+            print(help_text)
+    except (UserError, OSError) as error:
+        everywhere = isinstance(error, AgreedError) or not joined
+        if not (everywhere and launcher_rank()):
+            print(f"Error: {explain(error)}", file=sys.stderr, flush=True)
+        if not everywhere:
+            world.abort()
+        sys.exit(1)
+    except KeyboardInterrupt:
+        world.abort()
+        sys.exit(_INTERRUPTED)
+    except Exception as error:
+        traceback.print_exc()
+        if not world.knows(error):
+            world.abort()
+        sys.exit(1)
+    sys.exit(0)

@@ -1,0 +1,72 @@
+"""Return to a saved state, play given actions, and report the cells on the way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.search.cells import is_worth_keeping, make_cells
+from montezuma_backward.search.config import SearchConfig
+
+STEP_FRAMES = 4  # as an agent acts, so that it can repeat a found demo exactly
+
+
+# Introductions and pauses can outlast a rollout, and may blink.
+_CELLS_IN_A_PAUSE = 3
+
+
+class RolloutTask(NamedTuple):
+    state: bytes  # as `Emulator.pack` gives it
+    cell: bytes
+    actions: bytes  # one per step
+    min_steps: int  # the actions after these are played only while next to nothing happens
+
+
+class CellVisit(NamedTuple):
+    cell: bytes
+    steps: int
+    reward: float  # in all of those steps
+    state: bytes  # empty once the game is over
+    in_danger: bool
+    lives_lost: int = 0
+
+
+class RolloutResult(NamedTuple):
+    visits: list[CellVisit]  # in order: each cell's first moment with each score
+    steps: int
+    start_in_danger: bool
+
+
+class RolloutWorker:
+    def __init__(self, game: str, config: SearchConfig) -> None:
+        self._console, self._cells, self._config = Emulator(game), make_cells(config), config
+
+    def run(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
+        return [self._run(task) for task in tasks]
+
+    def _run(self, task: RolloutTask) -> RolloutResult:
+        emulator, cells, config = self._console, self._cells, self._config
+        emulator.unpack(task.state)
+        cells.begin(emulator, task.cell)
+        lives, lives_lost, total, steps = emulator.lives(), 0, 0.0, 0
+        seen, passed, visits, cut_short = {(task.cell, total)}, {task.cell}, [], False
+        for steps, action in enumerate(task.actions, 1):
+            rewards = emulator.hold(action, STEP_FRAMES)
+            total += sum(rewards)
+            lives, lives_before = emulator.lives(), lives
+            lives_lost += lives < lives_before
+            lost = (config.keep_lives and lives_lost > 0) or (
+                config.avoid_penalties and min(rewards) < 0
+            )
+            cell, game_over = cells.read(emulator), emulator.game_over()
+            passed.add(cell)
+            is_new = (cell, total) not in seen and is_worth_keeping(emulator, config)
+            if not lost and (is_new or any(rewards) or game_over):
+                seen.add((cell, total))
+                state = b"" if game_over else emulator.pack()
+                visits.append(CellVisit(cell, steps, total, state, False, lives_lost))
+            cut_short = lost or game_over
+            if cut_short or (steps % task.min_steps == 0 and len(passed) > _CELLS_IN_A_PAUSE):
+                break
+        safe_until = steps - config.danger_frames // STEP_FRAMES if cut_short else steps + 1
+        visits = [visit._replace(in_danger=visit.steps >= safe_until) for visit in visits]
+        return RolloutResult(visits, steps, safe_until <= 0)

@@ -1,1 +1,0 @@
-"""Following an agent along a demo's route."""

@@ -1,0 +1,166 @@
+"""From a config to the parts of a run. All bad input is refused here, before any worker starts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import cast
+
+import torch
+
+from montezuma_backward.algorithms.auxiliary import AuxiliaryLoss, DemoSteps
+from montezuma_backward.algorithms.imitation import Imitation
+from montezuma_backward.algorithms.ppo import check_minibatches
+from montezuma_backward.checkpoints.checkpoint import Checkpoint
+from montezuma_backward.config import TrainConfig, components
+from montezuma_backward.curriculum.episode_rule import EpisodeRule
+from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode
+from montezuma_backward.curriculum.factory import EnvFactory, scaled_to_demos
+from montezuma_backward.curriculum.manager import ResetManager
+from montezuma_backward.curriculum.route import Route
+from montezuma_backward.curriculum.route_rule import RouteRule
+from montezuma_backward.demos.demo import Demo
+from montezuma_backward.envs.registry import simulator_for
+from montezuma_backward.envs.replay import Replay
+from montezuma_backward.envs.simulator import Env, Simulator
+from montezuma_backward.envs.vector import VectorEnv
+from montezuma_backward.errors import UserError
+from montezuma_backward.loggers.logger import Logger
+from montezuma_backward.models.policy import Policy
+from montezuma_backward.runtime.hardware import choose_device
+from montezuma_backward.runtime.mpi import World
+from montezuma_backward.training.demos import summary
+
+
+@dataclass(frozen=True)
+class Parts:
+    config: TrainConfig
+    simulator: Simulator
+    replays: Sequence[Replay]
+    make_env: EnvFactory
+    manager: ResetManager
+    policy: Policy
+    auxiliary_losses: Sequence[AuxiliaryLoss]
+    loggers: Sequence[type[Logger]]
+
+    @property
+    def demos(self) -> list[Demo]:
+        return [replay.demo for replay in self.replays]
+
+    def start_envs(self, world: World, videos: Path) -> VectorEnv:
+        make_env, every = self.make_env, self.config.video_every
+        factories: list[Callable[[], Env]] = [make_env] * self.config.vector.envs_on_each(
+            world.size
+        )
+        if every and world.rank == 0:
+            from montezuma_backward.envs.video import EpisodeVideo  # loads FFmpeg
+
+            factories[0] = lambda: EpisodeVideo(make_env(), videos, every=every)
+        return self._vector_env(factories, world)
+
+    def start_evaluation_envs(self, world: World) -> VectorEnv:
+        count = -(-self.config.evaluation.episodes // world.size)
+        return self._vector_env(
+            [partial(EvaluationEpisode, self.simulator, self.replays)] * count, world
+        )
+
+    def _vector_env(self, factories: Sequence[Callable[[], Env]], world: World) -> VectorEnv:
+        workers = self.config.vector.workers
+        return VectorEnv(
+            factories, world.cores - 1 if workers is None else workers, self.config.health
+        )
+
+
+def build(
+    config: TrainConfig, demos: Sequence[Demo], resumed: Checkpoint | None, world: World
+) -> Parts:
+    device, loggers = choose_device(config.device, world), _loggers(config)
+    if resumed and resumed.demo["digest"] != summary(demos)["digest"]:
+        raise UserError(
+            f"The demo is not the one that {config.run_dir} was trained on "
+            f"({resumed.demo['frames']:,} frames, score {resumed.demo['score']:,.10g}). Give that "
+            "demo= and demo_until_score=, or begin a new run with init_from=."
+        )
+
+    simulator = simulator_for(config)
+    replays = [simulator.replay(demo) for demo in demos]
+    routes = [
+        Route(replay, simulator.state_matcher(replay), config.tracking)
+        for replay in replays
+        if config.tracking.enabled
+    ]
+    reward = scaled_to_demos(config.reward, replays, config.ppo.discount)
+    make_env = EnvFactory(simulator, [partial(RouteRule, r) for r in routes] or replays, reward)
+    with make_env() as env:
+        shape, action_count = env.observation_space.shape or (), int(env.action_space.n)  # type: ignore[attr-defined]
+        last_starts, rules = env.get_wrapper_attr("last_starts"), env.get_wrapper_attr("rules")
+
+    # It is given all ranks' episodes, so it needs no world.
+    manager = ResetManager(last_starts, config.curriculum, replays[0].frames_per_step)
+    manager.state_dict()  # refuses a start rule that cannot be saved
+    if config.starting_point is not None:
+        manager.starting_point = config.starting_point
+
+    torch.manual_seed(config.seed)
+    policy = _policy(config, replays, resumed, shape, action_count)
+    policy.mixed_precision = config.mixed_precision
+    config = config.replaced({"policy.scenes": policy.encoder.config.scenes})  # `adapt` adds some
+    check_minibatches(config.ppo, policy, config.vector.envs_on_each(world.size))
+    losses = [loss.to(device) for loss in _auxiliary_losses(config, policy, simulator, rules)]
+    return Parts(config, simulator, replays, make_env, manager, policy.to(device), losses, loggers)
+
+
+def _policy(
+    config: TrainConfig,
+    replays: Sequence[Replay],
+    resumed: Checkpoint | None,
+    shape: tuple[int, ...],
+    action_count: int,
+) -> Policy:
+    source = resumed or (Checkpoint.load(config.init_from) if config.init_from else None)
+    if source is None:
+        policy = Policy(shape, action_count, config.policy)
+        policy.encoder.fit(replays)
+        return policy
+    policy = source.trusting(config.own_classes()).policy()  # the user has named those
+    if (policy.observation_shape, policy.action_count) != (shape, action_count):
+        raise UserError(
+            f"The weights in {config.run_dir if resumed else config.init_from} are for the "
+            f"{policy.action_count} actions of {source.config.game} and observations of shape "
+            f"{policy.observation_shape}, but {config.game} has {action_count} and {shape}. "
+            "Begin a new run, without init_from=."
+        )
+    if not resumed:
+        policy.adapt(replays)
+    return policy
+
+
+def _auxiliary_losses(
+    config: TrainConfig, policy: Policy, simulator: Simulator, rules: Sequence[EpisodeRule]
+) -> list[AuxiliaryLoss]:
+    kinds = [cast("type[AuxiliaryLoss]", Imitation)] * config.imitation.enabled
+    kinds += [
+        components.load("auxiliary_losses", name, AuxiliaryLoss) for name in config.auxiliary_losses
+    ]
+    demos = []
+    for rule in rules if kinds else ():
+        replay, frames = rule.replay, rule.frames_to_imitate(config.imitation.wait_frames)
+        actions = simulator.demo_actions(replay)[frames // replay.frames_per_step]
+        demos.append(DemoSteps(replay.observations, frames, actions))
+    losses = [kind(policy, demos, config) for kind in kinds]
+    names = ["policy_loss", "value_loss", *(loss.metric for loss in losses)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"Two losses would be logged as {twice[0]}. Rename a class, or drop one.")
+    return losses
+
+
+def _loggers(config: TrainConfig) -> list[type[Logger]]:
+    names = dict.fromkeys(["tensorboard"] * config.tensorboard + [*config.loggers])
+    loggers = [components.load("loggers", name, Logger) for name in names]
+    for logger in loggers:
+        if logger.extra and not find_spec(logger.extra):
+            raise UserError(
+                f"loggers= needs {logger.extra}. Install it with: pip install {logger.extra}"
+            )
+    return loggers

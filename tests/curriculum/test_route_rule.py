@@ -1,0 +1,187 @@
+"""Tracking on the real game, by RAM and by the screen."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from support import ROOT, read_arguments
+
+from montezuma_backward import Demo, ReplayResetEnv
+from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayConfig
+from montezuma_backward.curriculum.route import Route
+from montezuma_backward.curriculum.route_rule import RouteRule
+from montezuma_backward.envs.atari import AtariSteps
+from montezuma_backward.envs.atari.replay import AtariReplay
+from montezuma_backward.envs.registry import simulator_for
+
+NOOP, RIGHT, LEFT = 0, 3, 4
+VIEW = ObservationConfig()
+BOTH = pytest.mark.parametrize("match", ["ram", "screen"])
+
+
+@pytest.fixture(scope="module")
+def replay(first_room):
+    return AtariReplay(first_room, VIEW)
+
+
+def route_of(replay, preset="backward", **tracking):
+    config = read_arguments([f"game={replay.demo.game}", f"preset={preset}"])[0]
+    config = config.replaced({f"tracking.{key}": value for key, value in tracking.items()})
+    return Route(replay, simulator_for(config).state_matcher(replay), config.tracking)
+
+
+def make(replay, **tracking):
+    game = AtariSteps("montezuma", VIEW, PlayConfig())
+    return ReplayResetEnv(
+        game, partial(RouteRule, route_of(replay, **tracking)), CurriculumConfig()
+    )
+
+
+def play(env, start, actions=None):
+    """The last `info` and each step's progress. Without `actions`, the demo's are taken."""
+    env.reset(options={"start_frame": start})
+    progress = []
+    for action in env.replay.demo.actions[start::4] if actions is None else actions:
+        info = env.step(int(action))[4]
+        progress.append(info["progress"])
+        if "record" in info:
+            break
+    return info, progress
+
+
+@BOTH
+def test_from_power_on_the_goal_is_the_demos_end(replay, match):
+    env = make(replay, match=match, goal_frames=64)
+    record = play(env, 0)[0]["record"]
+    assert (record.success, record.reason, record.score) == (True, "goal", 400)
+
+
+@BOTH
+def test_from_elsewhere_the_goal_is_near(replay, match):
+    info, progress = play(make(replay, match=match, goal_frames=64, skip_loops=False), 200)
+    assert (info["record"].success, info["record"].score) == (True, 0)
+    assert 16 <= sum(progress) <= 20
+    assert info["record"].end_frame == 200 + 4 * sum(progress)
+
+
+@BOTH
+def test_standing_still_runs_out_of_patience(replay, match):
+    env = make(replay, match=match, patience_frames=40, skip_loops=False)
+    record = play(env, 0, [NOOP] * 100)[0]["record"]
+    assert record.reason == "fell_behind"
+    assert 40 < record.frames <= 120
+    assert record.end_frame <= 24
+
+
+def test_a_fall_ends_the_episode_before_the_game_takes_the_life():
+    config = read_arguments(["game=pitfall", "preset=guided"])[0].tracking
+    replay = AtariReplay(Demo.load(ROOT / "demos/pitfall.demo").until_score(4000), VIEW)
+
+    def walk_into_the_pond(stray_frames):
+        route = route_of(replay, "guided", stray_frames=stray_frames)
+        env = ReplayResetEnv(AtariSteps("pitfall", VIEW, PlayConfig()), partial(RouteRule, route))
+        return play(env, 1280, [RIGHT] * 100)[0]["record"]
+
+    early, late = walk_into_the_pond(config.stray_frames), walk_into_the_pond(None)
+    assert (early.reason, late.reason) == ("fell_behind", "life_lost")
+    assert early.end_frame == late.end_frame
+    assert late.frames - early.frames > 120
+
+
+def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
+    env = make(replay, delay_share=1.0, delay_frames=64, skip_loops=False)
+    env.config = CurriculumConfig(window_frames=4, later_start_share=0)
+    env.starting_point = 16
+    game, delays = AtariSteps("montezuma", VIEW, PlayConfig()), set()
+    for seed in range(12):
+        observation, info = env.reset(seed=seed)
+        replay.place(game, 16)
+        expected = [game.step(NOOP)[0] for _ in range(info["frames"] // 4)][-1]
+        assert (observation == expected).all()
+        assert (env.unwrapped.emulator.ram() == game.emulator.ram()).all()
+        assert env.step(NOOP)[4]["progress"] == 0
+        delays.add(info["frames"])
+    assert len(delays) > 5
+    assert max(delays) <= 64
+    assert env.reset(options={"start_frame": 16})[1]["frames"] == 0
+
+
+def test_a_delay_that_would_be_fatal_is_counted_but_not_kept(replay):
+    env = make(replay, delay_share=1.0, delay_frames=400, stray_frames=8)
+    env.config = CurriculumConfig(start_rule="failures")
+    undone = 0
+    for seed in range(60):
+        observation, info = env.reset(seed=seed)
+        assert info["lives"] == env.unwrapped.emulator.lives() == 6
+        as_demo = (observation == replay.observations(np.array([info["frame"]]))[0]).all()
+        undone += as_demo and info["frames"] > 0
+    assert 0 < undone < 50
+
+
+def test_the_wait_for_the_next_life_is_not_straying(replay):
+    env = make(replay, next_life_share=1.0, stray_frames=40, skip_loops=False)
+    actions = replay.demo.actions[:200:4].tolist()
+    assert play(env, 0, actions + [LEFT] * 50)[0]["record"].reason == "life_lost"
+    env.reset()
+    assert not any("record" in env.step(action)[4] for action in [NOOP] * 20 + actions[:15])
+
+
+def test_walking_to_and_fro_earns_nothing(replay):
+    start = 4 * int(np.flatnonzero(replay.demo.actions[::4] == LEFT)[0])
+    env = make(replay, patience_frames=1000)
+    _, progress = play(env, start, ([LEFT] * 4 + [RIGHT] * 4) * 4 + [LEFT] * 4)
+    assert min(progress) < 0
+    assert sum(progress[:4]) == sum(progress) > 0
+
+
+def test_the_pixels_that_answer_to_actions_are_where_the_ram_has_the_player(replay):
+    steps, places = replay.player_positions()
+    emulator, from_ram = AtariSteps("montezuma", VIEW, PlayConfig()).emulator, []
+    for step in steps:
+        emulator.restore(replay.state(step))
+        from_ram.append(emulator.ram()[[43, 42]] * [-0.5, 0.5])
+    offsets = places - from_ram
+    assert len(steps) > 0.6 * len(replay.images)
+    assert (abs(offsets - np.median(offsets, axis=0)).max(axis=1) <= 5).mean() > 0.9
+
+
+def test_starts_take_up_the_agents_own_states(replay):
+    env = make(replay, own_start_share=1.0, skip_loops=False)
+    delayed = [NOOP] * 3 + replay.demo.actions[:200:4].tolist()
+    seen = {env.reset(options={"start_frame": 0})[0].tobytes(): None}
+    for action in delayed:
+        observation = env.step(action)[0]
+        seen[observation.tobytes()] = env.unwrapped.emulator.ram().tobytes()
+    env.config = CurriculumConfig(window_frames=4, later_start_share=0)
+
+    env.starting_point = 72
+    observation, info = env.reset()
+    assert seen[observation.tobytes()] == env.unwrapped.emulator.ram().tobytes()
+    assert 64 <= info["frame"] < 96
+    assert (observation != replay.observations(np.array([info["frame"]]))[0]).any()
+
+    # The agent did not get far enough past this place to show that it was not doomed there.
+    env.starting_point = 184
+    assert (env.reset()[0] == replay.observations(np.array([184]))[0]).all()
+
+
+@BOTH
+def test_the_next_life_is_found_on_the_route_and_earns_only_what_it_gains(replay, match):
+    env = make(replay, match=match, next_life_share=1.0, skip_loops=False)
+    actions = replay.demo.actions[:200:4].tolist()
+    assert play(env, 0, actions + [LEFT] * 50)[0]["record"].reason == "life_lost"
+    assert env.reset()[1]["lives"] == 5
+    infos = [env.step(action)[4] for action in [NOOP] * 20 + actions[:15]]
+    assert infos[0]["frame"] > 200
+    assert 56 <= infos[-1]["frame"] <= 68
+    assert not any(info["progress"] for info in infos[:20])
+    assert 12 <= sum(info["progress"] for info in infos) <= 17
+
+
+@pytest.mark.parametrize(
+    ("share", "asked"), [(0.0, {}), (1.0, {"seed": 0}), (1.0, {"options": {"start_frame": 8}})]
+)
+def test_the_next_life_is_not_played_unless_wanted(replay, share, asked):
+    env = make(replay, next_life_share=share)
+    assert play(env, 0, [RIGHT] * 50)[0]["record"].reason == "life_lost"
+    assert env.reset(**asked)[1]["lives"] == 6

@@ -1,0 +1,124 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from montezuma_backward.config import PolicyConfig
+from montezuma_backward.models.egocentric_crop import crops
+from montezuma_backward.models.policy import Policy
+
+
+@pytest.mark.parametrize("shape", [(4, 105, 80), (3, 84, 84, 3), (1, 60, 50)])
+@pytest.mark.parametrize("center", [True, False])
+def test_the_packed_encoder_equals_plain_convolutions(shape, center):
+    torch.manual_seed(0)
+    policy = Policy(shape, 5, PolicyConfig(center_input=center, pad_edges=False))
+    observations = np.random.default_rng(0).integers(256, size=(3, *shape), dtype=np.uint8)
+    policy.encoder.fit([SimpleNamespace(images=observations[:, -1])])
+
+    x = torch.tensor(observations).reshape(3, *shape[:3], -1) / 255
+    if center:
+        newest = x[:, -1:]
+        x = 4 * torch.cat([x[:, :-1] - newest, newest - newest.mean(0)], 1)
+    x = x.permute(0, 1, 4, 2, 3).flatten(1, 2)
+    for convolution in policy.encoder.convolutions:
+        x = convolution(x).relu()
+    expected = x.permute(0, 2, 3, 1).flatten(1)
+
+    torch.testing.assert_close(
+        policy.encoder(policy.pack(observations)), expected, atol=1e-4, rtol=1e-4
+    )
+
+
+def test_mixed_precision_is_close_to_full_precision():
+    torch.manual_seed(0)
+    policy = Policy((4, 105, 80), 5, PolicyConfig())
+    observations = np.random.default_rng(0).integers(256, size=(3, 4, 105, 80), dtype=np.uint8)
+    full = policy.encode(policy.pack(observations))
+    policy.mixed_precision = True
+    mixed = policy.encode(policy.pack(observations))
+    assert 0 < (mixed - full).abs().max() < 0.1
+    mixed.sum().backward()
+    assert policy.encoder.convolutions[0].weight.grad.dtype == mixed.dtype == torch.float32
+
+
+def changes_the_output(config, pixels, shape=(4, 105, 80)):
+    torch.manual_seed(0)
+    policy = Policy(shape, 5, config)
+    observations = np.zeros((2, *shape), np.uint8)
+    observations[1][pixels] = 255
+    plain, changed = policy.encode(policy.pack(observations))
+    return not torch.allclose(plain, changed)
+
+
+@pytest.mark.parametrize(
+    ("settings", "pixels", "seen"),
+    [
+        ({"pad_edges": False}, np.s_[:, :, 72:], False),
+        ({}, np.s_[:, :, 79], True),
+        ({"steps_back": [1, 3]}, np.s_[1], False),
+        ({"steps_back": [1, 3]}, np.s_[0], True),
+        ({"steps_back": [1, 3]}, np.s_[3], True),
+        ({"blind_spots": [[0.2, 0.4, 0, 0.5]]}, np.s_[:, 21:42, :40], False),
+        ({"blind_spots": [[0.2, 0.4, 0, 0.5]]}, np.s_[:, 42, :40], True),
+    ],
+)
+def test_what_the_policy_sees(settings, pixels, seen):
+    assert changes_the_output(PolicyConfig(**settings), pixels) == seen
+
+
+def test_a_room_seen_once_gets_a_background_and_only_the_sprite_is_left():
+    rooms = np.random.default_rng(0).integers(200, size=(3, 105, 80), dtype=np.uint8)
+    policy = Policy((2, 105, 80), 5, PolicyConfig(scenes=4))
+    policy.encoder.fit([SimpleNamespace(images=rooms[[0] * 50 + [1] * 20 + [2]])])
+    observations = rooms[:, None].repeat(2, axis=1)
+    observations[:, :, 10:14, 30:33] += 50
+    left = policy.pack(observations).float()
+    assert len(set(policy.encoder.backgrounds(left).argmax(1).tolist())) == 3
+    assert (left[:, 10:14, 30:33] == 50).all()
+    assert left.abs().sum() == 3 * 2 * 12 * 50
+
+
+def test_the_crop_finds_the_player_and_shows_it_alike_anywhere():
+    torch.manual_seed(0)
+    places = np.random.default_rng(0).integers(8, 32, size=(220, 2))
+    observations = np.zeros((len(places), 1, 40, 40), np.uint8)
+    for image, (row, column) in zip(observations[:, 0], places, strict=True):
+        image[row - 2 : row + 3, column - 1 : column + 2] = 200
+    policy = Policy((1, 40, 40), 5, PolicyConfig(scenes=1, close_up=(10, 10)))
+    replay = SimpleNamespace(images=observations[:200, 0], frames_per_step=1)
+    replay.observations = observations.__getitem__
+    replay.player_positions = lambda: (np.arange(200), places[:200])
+    policy.encoder.fit([replay])
+
+    unseen, crop = policy.pack(observations[200:]).float(), policy.encoder.crop
+    assert (crop.locator(unseen[..., 0]) - torch.tensor(places[200:])).abs().max() < 1
+    views = crops(unseen, torch.tensor(places[200:]).float(), (10, 10))
+    assert (views == views[0]).all()
+    assert views[0].sum() == 15 * 200
+    assert policy.encode(unseen.byte()).shape == (20, 256)
+
+
+def test_film_reads_its_own_area_only_and_steers_the_policy():
+    images = np.zeros((3, 40, 40), np.uint8)
+    images[0, 1, 1] = images[1, 2, 2] = images[2, 2, 2] = images[2, 30, 30] = 200
+    policy = Policy((2, 40, 40), 3, PolicyConfig(gauge=(0, 0.1, 0, 0.1)))
+    policy.encoder.fit([SimpleNamespace(images=images)])
+    packed = policy.pack(images[:, None].repeat(2, axis=1))
+    assert policy.encoder.film(packed.float()).argmax(1).tolist() == [1, 0, 0]
+    policy(packed, torch.zeros(3, 0))[1].sum().backward()
+    assert policy.encoder.film.scales.grad.any(1).nonzero().flatten().tolist() == [0, 1]
+
+
+def test_a_trained_encoder_gains_backgrounds_for_new_rooms_and_is_unchanged_in_the_old():
+    rooms = np.random.default_rng(0).integers(200, size=(4, 105, 80), dtype=np.uint8)
+    observations = rooms[:, None].repeat(2, axis=1)
+    observations[:, :, 10:14, 30:33] += 50
+    policy = Policy((2, 105, 80), 5, PolicyConfig(scenes=2))
+    policy.encoder.fit([SimpleNamespace(images=rooms[[0, 0, 1]])])
+    before = policy.encode(policy.pack(observations[:2]))
+    policy.adapt([SimpleNamespace(images=np.concatenate([observations[:2, 0], rooms[[2, 2, 3]]]))])
+    assert policy.encoder.config.scenes == 4
+    np.testing.assert_array_equal(policy.encoder.backgrounds.images[2:, ..., -1], rooms[2:])
+    torch.testing.assert_close(policy.encode(policy.pack(observations[:2])), before)
