@@ -68,7 +68,7 @@ def info(options: argparse.Namespace) -> None:
 
 
 def verify(options: argparse.Namespace) -> None:
-    """Replay a demo from power-on and check every reward."""
+    """Replay a demo from the game's start and check every reward."""
     try:
         demo = Demo.load(options.file, options.game).verify()
     except ReplayError as error:
@@ -103,7 +103,7 @@ def convert(options: argparse.Namespace) -> None:
 
 
 def trim(options: argparse.Namespace) -> None:
-    """Cut a demo's end off. Its start stays: a demo begins at power-on."""
+    """Cut a demo's end off. Its start stays: a demo begins where the game does."""
     out = _new_file(options.out or f"{options.file.stem}-trimmed.demo", options)
     demo = Demo.load(options.file, options.game)
     if options.frame is None:

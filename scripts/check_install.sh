@@ -19,6 +19,7 @@ esac
 export MONTEZUMA_BACKWARD_CACHE=$work/cache
 "$python" -m montezuma_backward.train game=montezuma total_frames=1 vector.total_envs=4 run_dir=run
 "$python" -m montezuma_backward.evaluate checkpoint=run episodes=1 max_episode_frames=400 out=scores
+"$python" -m montezuma_backward.evaluate checkpoint=montezuma episodes=1 max_episode_frames=40 video=false
 "$python" -m montezuma_backward.explore game=ms_pacman total_frames=1e4 processes=1 out=found.demo
 "$python" -m montezuma_backward.report run --episodes 1
 ls scores/results.json scores/episode.mp4 found.demo report.html

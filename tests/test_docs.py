@@ -40,14 +40,14 @@ def commands(page):
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
-    for folder in ("demos", "agents", "examples"):
-        (tmp_path / folder).symlink_to(ROOT / folder)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     for name, source in STAND_INS.items():
         shutil.copyfile(ROOT / "demos" / source, tmp_path / name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code", [pytest.param(code, id=page.stem) for page in PAGES for code in blocks(page, "python")]
 )
@@ -57,7 +57,8 @@ def test_a_python_example_runs_in_a_fresh_process(code, checkout):
 
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.stem)
 def test_a_pages_commands_run_in_order(page, checkout, tmp_path, capsys):
-    for text in blocks(page, "yaml"):
+    files = [*blocks(page, "yaml"), *blocks(page, "python")]
+    for text in (text for text in files if text.startswith("# ")):
         path = tmp_path / text.splitlines()[0].removeprefix("# ")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)

@@ -1,4 +1,4 @@
-"""A demonstration: one action and one reward per frame, from power-on."""
+"""A demonstration: one action and one reward per frame, from the game's start."""
 
 import hashlib
 import os
@@ -53,7 +53,7 @@ class Demo:
 
     @classmethod
     def from_actions(cls, game: str, actions: Sequence[int], origin: str = "") -> "Demo":
-        """Play `actions`, one per frame from power-on, and keep what happens."""
+        """Play `actions`, one per frame from the game's start, and keep what happens."""
         return cls.empty(game).continued(actions, origin)
 
     @classmethod
@@ -66,11 +66,11 @@ class Demo:
 
     @classmethod
     def empty(cls, game: str) -> "Demo":
-        """The game at power-on."""
+        """The game at its start."""
         return cls(resolve_game(game), np.zeros(0), np.zeros(0), np.zeros(0, int))
 
     def continued(self, actions: Sequence[int], origin: str) -> "Demo":
-        """This demo, then `actions`, verified from power-on."""
+        """This demo, then `actions`, verified from the game's start."""
         emulator = Emulator(self.game)
         if not all(0 <= action < len(emulator.action_set) for action in actions):
             raise UserError(f"{emulator.game} takes actions 0 to {len(emulator.action_set) - 1}.")
@@ -189,7 +189,7 @@ class Demo:
         return replay(emulator, self.actions, self.rewards, self.patches, first_frame, last_frame)
 
     def verify(self) -> "Demo":
-        """Replay from power-on, and return the demo with that replay's lives and checkpoints."""
+        """Replay it all, and return the demo with that replay's lives and checkpoints."""
         return self.continued([], self.origin)
 
     def emulator_at(self, frame: int) -> Emulator:

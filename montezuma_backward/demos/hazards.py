@@ -14,12 +14,12 @@ def of_patches(patches: Patches) -> list[str]:
     if len(patches) == 1:
         return [
             f"The demo replays only with a RAM patch at frame {max(patches):,}. It can be "
-            "trained on, but an agent that plays from power-on meets a slightly different game."
+            "trained on, but an agent that plays without it meets a slightly different game."
         ]
     return [
         f"The demo replays only with RAM patches at {len(patches):,} frames, as when it "
         "was recorded on another revision of the ROM. It can be trained on, but no agent can "
-        "follow it from power-on."
+        "follow it from the game's start."
     ]
 
 

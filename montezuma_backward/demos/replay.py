@@ -20,7 +20,7 @@ class ReplayError(UserError):
     def at(cls, frame: int, game: str, rewards: np.ndarray, cause: str) -> "ReplayError":
         error = cls(
             f"The demo does not replay on {game}: at frame {frame:,} {cause}. Check that it is for "
-            "this game, with one action per frame from power-on and no sticky actions."
+            "this game, with one action per frame from the game's start and no sticky actions."
         )
         score = float(rewards.sum())
         error.facts = {

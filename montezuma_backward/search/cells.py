@@ -16,7 +16,7 @@ class Cells(Protocol):
     area_bytes: int
 
     def begin(self, emulator: Emulator, cell: bytes | None) -> None:
-        """Follow a game that stands in `cell`, or at power-on."""
+        """Follow a game that stands in `cell`, or at the game's start."""
 
     def read(self, emulator: Emulator) -> bytes:
         """The cell after the frames played since the last call."""

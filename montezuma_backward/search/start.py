@@ -1,4 +1,4 @@
-"""Where a search begins: power-on, or the end of a demo."""
+"""Where a search begins: the game's start, or the end of a demo."""
 
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.atari.emulator import Emulator

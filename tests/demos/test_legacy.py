@@ -74,7 +74,7 @@ def test_ram_that_differs_becomes_a_patch_and_the_user_is_told(tmp_path):
     demo = load(tmp_path, content)
     assert demo.patches == {100: {42: 13, 43: 192}}
     assert demo.verify().score == 100
-    assert "from power-on" in demo.warnings[0]
+    assert "plays without it" in demo.warnings[0]
 
 
 def test_the_game_comes_from_the_rom_then_the_user_then_the_file_name(first_room, old, tmp_path):

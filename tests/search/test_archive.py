@@ -22,7 +22,7 @@ def new_archive(max_bytes=10**9):
 
 
 def visit(archive, start, actions, cell, reward=0.0, in_danger=False, state=b"state"):
-    report = RolloutResult(
+    result = RolloutResult(
         [CellVisit(cell, len(actions), reward, state, in_danger)], len(actions), False
     )
     (entry,) = found = start.children(actions, result)

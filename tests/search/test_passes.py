@@ -26,12 +26,12 @@ def start(config):
     return Start(config)
 
 
-def traced(config, start, actions):
+def trace_of(config, start, actions):
     return trace(start.emulator, config.search, start.entry, actions)
 
 
 def test_a_spent_key_gives_another_cell_than_one_never_found(config, start, first_room):
-    traced = traced(config, start, bytes(first_room.actions[::4].tolist()))
+    traced = trace_of(config, start, bytes(first_room.actions[::4].tolist()))
     keys = [key for key, _ in groupby((m.score, *m.cell[2:4]) for m in traced)]
     assert keys == [(0, 0, 0), (100, 2, 1), (400, 0, 2)]
 
@@ -56,7 +56,7 @@ def test_shortening_removes_a_detour(config, start, first_room):
     route = bytes(first_room.until_score(100).actions[::4].tolist())
     for wait in range(100):  # until the skull is where the route expects it
         actions = (DOWN * 6 + UP * 8) * 3 + NOOP * wait + route
-        if (traced := traced(config, start, actions))[-1].score:
+        if (traced := trace_of(config, start, actions))[-1].score:
             break
     with RolloutPool(config.game, config.search, 1, World()) as pool:
         policy = RandomPolicy(start.emulator, config.search, 0)
@@ -64,13 +64,13 @@ def test_shortening_removes_a_detour(config, start, first_room):
         assert (
             shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: True) is None
         )
-    assert traced(config, start, entry.useful_actions())[-1].score == 100
+    assert trace_of(config, start, entry.useful_actions())[-1].score == 100
     assert entry.useful_steps < len(route) + 15 < len(actions) - 25
 
 
 def test_smoothing_drops_the_presses_that_do_nothing_and_no_others(config, start):
     actions = NOOP * 3 + UP + NOOP * 3 + DOWN * 6 + RIGHT + DOWN * 8 + RIGHT * 3
-    traced = traced(config, start, actions)
+    traced = trace_of(config, start, actions)
     result = smoothed(start.emulator, start.entry, actions, traced, lambda: False)
-    assert traced(config, start, result)[-1] == traced[-1]
+    assert trace_of(config, start, result)[-1] == traced[-1]
     assert len(list(groupby(result))) < len(list(groupby(actions)))

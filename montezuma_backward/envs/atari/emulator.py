@@ -71,7 +71,7 @@ def is_stock_env(env: gym.Env[Any, Any]) -> bool:
 
 
 class Emulator:
-    """A console just powered on, with no randomness. Actions index the minimal action set."""
+    """A console just switched on, with no randomness. Actions index the minimal action set."""
 
     def __init__(self, game: str, ale: ale_py.ALEInterface | None = None) -> None:
         """Load `game`, into the console `ale` if one is given."""
@@ -145,7 +145,7 @@ class Emulator:
 
 @cache
 def _restores_power_on(game: str) -> bool:
-    """In Qbert and Tetris a restore alone does not bring power-on back. A reset costs 70 frames."""
+    """In Qbert and Tetris the first state needs a reset too, which costs as much as 70 frames."""
     emulator, states = Emulator(game), []
     for _ in range(2):
         for _ in range(8):

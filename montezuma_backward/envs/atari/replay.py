@@ -32,7 +32,7 @@ def _checksum(folder: Path) -> int:
 
 
 class AtariReplay:
-    """Built by one replay from power-on, which also verifies the demo.
+    """Built by one replay from the game's start, which also verifies the demo.
 
     A start on a step's boundary emulates nothing; any other replays one frame stack.
     """

@@ -16,7 +16,7 @@ class Screens:
     """Gives the same pixels as Gymnasium's `AtariPreprocessing`, which agents are scored with."""
 
     def __init__(self, emulator: Emulator, config: ObservationConfig) -> None:
-        """`emulator` must stand at power-on, whose screen no restore brings back."""
+        """`emulator` must stand at the game's start, whose screen no restore brings back."""
         ale = emulator.ale
         self._read = ale.getScreenGrayscale if config.grey else ale.getScreenRGB
         self._pools = config.frame_skip > 1
@@ -26,7 +26,7 @@ class Screens:
         self.power_on_image = self.image()
 
     def keep(self, power_on: bool = False) -> None:
-        """Hold the present screen, or the one of power-on, to be pooled into the next image."""
+        """Hold the present screen, or the first one, to be pooled into the next image."""
         if self._pools:
             self._kept = self._first_screen if power_on else self._read()
 
