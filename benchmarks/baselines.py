@@ -1,6 +1,7 @@
 """Stable-Baselines3's PPO and RecurrentPPO, and the settings that make ours do the same work."""
 
 import time
+from importlib import import_module
 
 ENVS, ROLLOUT_STEPS, EPOCHS, MINIBATCHES, UNITS = 8, 128, 4, 4, 512
 
@@ -26,7 +27,6 @@ def matching_arguments(recurrent: bool) -> list[str]:
 def speed(seconds: float, cores: int, recurrent: bool, subprocesses: bool) -> float:
     """Frames per second, from the end of the first update."""
     import torch
-    from sb3_contrib import RecurrentPPO
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_atari_env
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
@@ -39,9 +39,10 @@ def speed(seconds: float, cores: int, recurrent: bool, subprocesses: bool) -> fl
         vec_env_cls=SubprocVecEnv if subprocesses else DummyVecEnv,
         vec_env_kwargs={"start_method": "fork"} if subprocesses else None,
     )
+    learner = import_module("sb3_contrib").RecurrentPPO if recurrent else PPO
     batch = ENVS * ROLLOUT_STEPS
     one_lstm = {"lstm_hidden_size": UNITS, "shared_lstm": True, "enable_critic_lstm": False}
-    model = (RecurrentPPO if recurrent else PPO)(
+    model = learner(
         "CnnLstmPolicy" if recurrent else "CnnPolicy",
         VecFrameStack(envs, 4),
         n_steps=ROLLOUT_STEPS,

@@ -38,12 +38,12 @@ def _frames_per_second(step: Callable[[np.ndarray], object], seconds: float) -> 
     return calls * ENVS * VIEW.frame_skip / elapsed
 
 
-def _bare_on_one_core(seconds: float) -> float:
-    emulator = Emulator(GAME)
-    ale = emulator.ale
+def _bare_on_one_core(game: str, seconds: float) -> float:
+    emulator = Emulator(game)
+    ale, count = emulator.ale, len(emulator.action_set)
 
     def step(actions: np.ndarray) -> None:
-        for action in actions.repeat(VIEW.frame_skip).tolist():
+        for action in (actions % count).repeat(VIEW.frame_skip).tolist():
             ale.act(emulator.action_set[action])
             if ale.game_over():  # ALE emulates nothing after it
                 emulator.restore(emulator.power_on_state)
@@ -51,9 +51,9 @@ def _bare_on_one_core(seconds: float) -> float:
     return _frames_per_second(step, seconds)
 
 
-def bare(seconds: float, cores: int) -> float:
+def bare(seconds: float, cores: int, game: str = GAME) -> float:
     with multiprocessing.get_context("fork").Pool(cores) as pool:
-        return sum(pool.map(_bare_on_one_core, [seconds] * cores, chunksize=1))
+        return sum(pool.map(partial(_bare_on_one_core, game), [seconds] * cores, chunksize=1))
 
 
 def ours(seconds: float, cores: int) -> float:

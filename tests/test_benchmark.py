@@ -2,12 +2,14 @@
 
 import json
 import sys
+from contextlib import closing
 
+import psutil
 import pytest
-from support import ROOT, finish
+from support import ROOT, TINY, eventually, finish
 
 from benchmarks import stepping
-from benchmarks.training import delayed_first_room
+from benchmarks.commands import CHECKOUT, Training, delayed_first_room
 
 SCRIPT = [sys.executable, ROOT / "scripts" / "benchmark.py"]
 
@@ -29,6 +31,15 @@ print(json.dumps(microseconds_per_frame(0.01, vector={"total_envs": 4})))
     assert all(0 < spent < 20_000 for spent in parts.values())
 
 
+@pytest.mark.slow
+def test_a_run_takes_turns_and_stands_still_between_them():
+    with closing(Training(CHECKOUT, None, TINY)) as job:
+        assert job.speed(0.1) > 0
+        eventually(lambda: job._process.status() == psutil.STATUS_STOPPED)
+        assert job.speed(0.1) > 0
+        assert 0.1 < job.gigabytes() < 2
+
+
 def test_the_stepping_contenders_run(monkeypatch):
     monkeypatch.setattr(stepping, "ENVS", 4)
     for contender in (stepping.bare, stepping.ours, stepping.atari_vector_env):
@@ -41,5 +52,5 @@ def test_the_demo_that_stands_in_for_a_long_one_replays():
 
 
 def test_a_missing_long_demo_is_named_before_anything_is_timed():
-    done = finish([*SCRIPT, "envs", "memory", "--cores=1"], succeeds=False)
+    done = finish([*SCRIPT, "envs", "scaling", "--cores=1"], succeeds=False)
     assert (done.stdout, "--long-demo" in done.stderr.splitlines()[-1]) == ("", True)

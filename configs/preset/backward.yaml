@@ -3,6 +3,9 @@
 preset: backward
 observation:
   stack: 2
+policy:
+  # With the background subtracted most of the input is zero, and the network skips that.
+  scenes: 8
 play:
   sticky: 0.25
 curriculum:

@@ -33,20 +33,24 @@ class Backgrounds(nn.Module):
     def __init__(self, shape: tuple[int, ...], count: int) -> None:
         super().__init__()
         self.register_buffer("images", torch.zeros(count, *shape, dtype=torch.uint8))
+        self.refresh()
 
     @property
     def size(self) -> int:
         return len(self.images)
 
-    def nearest(self, x: Tensor) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):
-            seen, known = (t[:, ::_GRID, ::_GRID, -1].flatten(1).float() for t in (x, self.images))
-            return torch.addmm(known.square().sum(1), seen, known.T, alpha=-2).argmin(1)
+    def refresh(self) -> None:
+        """Call when `images` have changed."""
+        self.on_host = np.ascontiguousarray(self.images[..., -1].cpu().numpy())
+        self._known = torch.from_numpy(self.on_host[:, ::_GRID, ::_GRID]).flatten(1).double()
+        self._squares = self._known.square().sum(1)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Subtracts the nearest background in place, and returns which it was, one-hot."""
-        nearest = self.nearest(x)
-        x -= self.images.index_select(0, nearest)
+    def nearest(self, newest: np.ndarray) -> np.ndarray:
+        """For (image, height, width). In doubles it is exact, and so the same in any batch."""
+        seen = torch.from_numpy(newest[:, ::_GRID, ::_GRID].astype(np.float64)).flatten(1)
+        return torch.addmm(self._squares, seen, self._known.T, alpha=-2).argmin(1).numpy()
+
+    def one_hot(self, nearest: Tensor) -> Tensor:
         return functional.one_hot(nearest, self.size) * _ONE_HOT_GAIN
 
     def extend(self, images: Tensor, limit: int) -> None:
@@ -56,9 +60,12 @@ class Backgrounds(nn.Module):
             return (first[..., -1] != second[..., -1]).flatten(1).float().mean(1)
 
         while self.size < limit:
-            images = images[differing(images, self.images[self.nearest(images)]) > _NEW_SHARE]
+            images = images[
+                differing(images, self.images[self.nearest(images[..., -1].numpy())]) > _NEW_SHARE
+            ]
             if not len(images):
                 return
             alike = differing(images, images[:1]) <= _NEW_SHARE
             self.images = torch.cat([self.images, images[alike].median(0, True).values])
             images = images[~alike]
+            self.refresh()

@@ -19,10 +19,13 @@ from montezuma_backward.models.egocentric_crop import EgocentricCrop
 from montezuma_backward.models.encoder import Encoder
 from montezuma_backward.models.film import AreaFiLM
 from montezuma_backward.models.layers import check_size, orthogonal
+from montezuma_backward.models.sparse import SparseStem
 
 # A moving sprite changes a few pixels, so centred input is far smaller than the raw screen.
 _CENTERED_GAIN = 4.0
 _FIT_IMAGES = 1000
+_WORD_BYTES = 8
+MAX_SPARSE_SHARE = 0.6  # of a batch's patches; with more changed, the plain layers are faster
 
 
 class ConvEncoder(Encoder):
@@ -30,6 +33,7 @@ class ConvEncoder(Encoder):
 
     mean_image: Tensor
     mixing: Tensor
+    background_patches: Tensor
 
     def __init__(self, shape: tuple[int, ...], config: PolicyConfig) -> None:
         super().__init__(shape, config)
@@ -39,6 +43,8 @@ class ConvEncoder(Encoder):
         self._frames_read = sorted(depth - 1 - n for n in {0, *(config.steps_back or range(depth))})
         stack, colours = len(self._frames_read), math.prod(shape[3:])
         self._merged_shape = (height, width, stack * colours)
+        self._read_shape = (stack, *shape[1:])
+        self._frame_bytes = math.prod(self._read_shape)
         self._blind_spots = [_pixels_of(area, shape) for area in config.blind_spots]
         self.register_buffer("mean_image", torch.zeros(self._merged_shape))
         check_size(config.scenes * self.mean_image.numel())
@@ -49,14 +55,21 @@ class ConvEncoder(Encoder):
             mixing[:-1, -1] = -1
             mixing *= _CENTERED_GAIN
         self.register_buffer("mixing", torch.kron(mixing, torch.eye(colours)) / 255, False)
-        self._add_convolutions()
+        grids, layers = self._add_convolutions(), cast("list[nn.Conv2d]", list(self.convolutions))
+        self._map_size = math.prod(grids[-1]) * layers[-1].out_channels
+        sparse = self.backgrounds and SparseStem.fits(self._read_shape, layers[0], self._padding[0])
+        self.stem = SparseStem(self._read_shape, layers, grids) if sparse else None
+        self.register_buffer("background_patches", None, False)
+        self.register_load_state_dict_post_hook(ConvEncoder._refresh)
+        self._refresh()
         channels = config.convolutions[-1][0]
         self.film = AreaFiLM(*_pixels_of(config.gauge, shape), channels) if config.gauge else None
         self.crop = EgocentricCrop(config.close_up, stack * colours) if config.close_up else None
 
-    def _add_convolutions(self) -> None:
+    def _add_convolutions(self) -> list[tuple[int, int]]:
+        """Returns the height and width of each one's output."""
         height, width, channels = self._merged_shape
-        self.convolutions, self._padding = nn.ModuleList(), []
+        self.convolutions, self._padding, grids = nn.ModuleList(), [], []
         for out_channels, kernel, stride in self.config.convolutions:
             if kernel > min(height, width):
                 raise UserError(
@@ -77,13 +90,37 @@ class ConvEncoder(Encoder):
                 (size - kernel) // stride + 1 for size in (height + below, width + beside)
             )
             channels = out_channels
-        self._map_size = height * width * channels
+            grids.append((height, width))
+        return grids
 
     def output_size(self) -> int:
         features = (self.film, self.crop, self.backgrounds)
         return self._map_size + sum(feature.size for feature in features if feature)
 
     def pack(self, observations: np.ndarray) -> np.ndarray:
+        """With backgrounds, one row of bytes for each: the frames that are read, the number of the
+        nearest background, and which patches differ from it. So no epoch has to find them again.
+        """
+        if not self.backgrounds:
+            return self._merged(observations)
+        count, end = len(observations), self._frame_bytes
+        patches = self.stem.patches if self.stem else 0
+        rows = np.zeros((count, -(-(end + 1 + patches) // _WORD_BYTES) * _WORD_BYTES), np.uint8)
+        frames = rows[:, :end].reshape(count, *self._read_shape)
+        for place, index in enumerate(self._frames_read):
+            frames[:, place] = observations[:, index]
+        for area in self._blind_spots:
+            frames[:, :, area[0], area[1]] = 0
+        rows[:, end] = nearest = self.backgrounds.nearest(
+            frames[:, -1, ..., -1] if frames.ndim == 5 else frames[:, -1]
+        )
+        if self.stem:
+            rows[:, end + 1 : end + 1 + patches] = self.stem.changed(
+                frames, self.backgrounds.on_host[nearest]
+            )
+        return rows
+
+    def _merged(self, observations: np.ndarray) -> np.ndarray:
         """As (batch, height, width, channels): convolutions take half the time that way."""
         merged = np.empty((len(observations), *self._merged_shape), observations.dtype)
         for stack, out in zip(observations, merged, strict=True):
@@ -92,16 +129,35 @@ class ConvEncoder(Encoder):
             merged[:, rows, columns] = 0
         return merged
 
+    def _unpacked(self, packed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The merged frames, as a view if they are grey; the backgrounds; the changed patches."""
+        end, patches = self._frame_bytes, self.stem.patches if self.stem else 0
+        images = packed[:, :end].unflatten(1, self._read_shape).movedim(1, 3).flatten(3)
+        return images, packed[:, end].long(), packed[:, end + 1 : end + 1 + patches]
+
+    def _foreground(self, images: Tensor, nearest: Tensor) -> Tensor:
+        assert self.backgrounds
+        x = images.to(torch.float32, memory_format=torch.contiguous_format)
+        return x.sub_(self.backgrounds.images.index_select(0, nearest))
+
+    def _refresh(self, *_: object) -> None:
+        """Call when the backgrounds have changed."""
+        if self.backgrounds:
+            self.backgrounds.refresh()
+            if self.stem:
+                self.background_patches = self.stem.cut(self.backgrounds.images[..., -1])
+
     def _still(self, images: np.ndarray) -> Tensor:
         """Each image as a stack in which nothing moves."""
         stacks = np.broadcast_to(images[:, None], (len(images), *self.shape))
-        return torch.from_numpy(self.pack(stacks))
+        return torch.from_numpy(self._merged(stacks))
 
     def fit(self, replays: Sequence[Replay]) -> None:
         images = _some_images(replays)
         self.mean_image.copy_(self._still(images.mean(0, np.float32, keepdims=True))[0])
         if self.backgrounds:
             self.backgrounds.images = self._still(cluster_medians(images, self.backgrounds.size))
+            self._refresh()
         if self.film:
             self.film.fit(self._still(images))
         if self.crop and self.backgrounds:
@@ -111,34 +167,53 @@ class ConvEncoder(Encoder):
                 chosen = _evenly(len(steps), _FIT_IMAGES // len(replays))
                 seen.append(replay.observations(steps[chosen] * replay.frames_per_step))
                 positions.append(found[chosen])
-            x = torch.from_numpy(self.pack(np.concatenate(seen))).float()
-            self.backgrounds(x)
+            frames, nearest, _ = self._unpacked(torch.from_numpy(self.pack(np.concatenate(seen))))
+            x = self._foreground(frames, nearest)
             self.crop.fit(x, torch.from_numpy(np.concatenate(positions)).float())
 
     def adapt(self, replays: Sequence[Replay]) -> None:
         if self.backgrounds:
             self.backgrounds.extend(self._still(_some_images(replays)), MAX_BACKGROUNDS)
+            self._refresh()
             self.config = self.config.replaced({"scenes": self.backgrounds.size})
 
     def forward(self, packed: Tensor) -> Tensor:
-        x = packed.float()
-        features = [self.film(x)] if self.film else []
-        if self.backgrounds:
-            which = self.backgrounds(x)
-            features += [self.crop(x, self.mixing), which] if self.crop else [which]
-        elif self.config.center_input:
-            x -= self.mean_image
-        first, *others = cast("list[nn.Conv2d]", self.convolutions)
+        layers, done = cast("list[nn.Conv2d]", list(self.convolutions)), 1
         # Scaling and differencing are linear, so they cost less in the weights than in the input.
-        weight = (first.weight.movedim(1, -1) @ self.mixing).movedim(-1, 1)
-        x = _padded(x.permute(0, 3, 1, 2), self._padding[0])
-        x = functional.conv2d(x, weight, first.bias, first.stride).relu_()
-        for convolution, padding in zip(others, self._padding[1:], strict=True):
+        weight = (layers[0].weight.movedim(1, -1) @ self.mixing).movedim(-1, 1)
+        if not self.backgrounds:
+            x = packed.float()
+            features = [self.film(x)] if self.film else []
+            x = self._first_layer(
+                x.sub_(self.mean_image) if self.config.center_input else x, weight
+            )
+        else:
+            images, nearest, changed = self._unpacked(packed)
+            sparse = self.stem and changed.count_nonzero() <= MAX_SPARSE_SHARE * changed.numel()
+            foreground = self._foreground(images, nearest) if self.crop or not sparse else images
+            features = [self.film(images)] if self.film else []
+            features += [self.crop(foreground, self.mixing)] if self.crop else []
+            features += [self.backgrounds.one_hot(nearest)]
+            if self.stem and sparse:
+                x = self.stem(
+                    packed, changed, nearest, self.background_patches, weight.contiguous(), layers
+                )
+                done = self.stem.depth
+            else:
+                x = self._first_layer(foreground, weight)
+        for convolution, padding in zip(layers[done:], self._padding[done:], strict=True):
             x = convolution(_padded(x, padding)).relu_()
         if self.film:
             x = self.film.modulate(x, features[0])
         x = x.permute(0, 2, 3, 1).flatten(1)
         return torch.cat([x, *(part.to(x.dtype) for part in features)], 1) if features else x
+
+    def _first_layer(self, x: Tensor, weight: Tensor) -> Tensor:
+        first, x = (
+            cast("nn.Conv2d", self.convolutions[0]),
+            _padded(x.permute(0, 3, 1, 2), self._padding[0]),
+        )
+        return functional.conv2d(x, weight, first.bias, first.stride).relu_()
 
 
 def _padded(x: Tensor, padding: tuple[int, ...]) -> Tensor:

@@ -30,8 +30,8 @@ class AreaFiLM(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """The nearest template, one-hot."""
         with torch.autocast(x.device.type, enabled=False):
-            nearest = torch.cdist(x[self._area].flatten(1), self.templates, 1).argmin(1)
-        return nn.functional.one_hot(nearest, self.size).to(x.dtype) * _GAIN
+            nearest = torch.cdist(x[self._area].flatten(1).float(), self.templates, 1).argmin(1)
+        return nn.functional.one_hot(nearest, self.size).float() * _GAIN
 
     def modulate(self, maps: Tensor, one_hot: Tensor) -> Tensor:
         """Scale each channel of the feature maps."""

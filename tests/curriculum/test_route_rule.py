@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import ROOT, read_arguments
 
-from montezuma_backward import Demo, ReplayResetEnv
+from montezuma_backward import Demo, ReplayResetEnv, ResetManager
 from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayConfig
 from montezuma_backward.curriculum.route import Route
 from montezuma_backward.curriculum.route_rule import RouteRule
@@ -90,7 +90,9 @@ def test_a_fall_ends_the_episode_before_the_game_takes_the_life():
 
 def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
     env = make(replay, delay_share=1.0, delay_frames=64, skip_loops=False)
-    env.config = CurriculumConfig(window_frames=4, later_start_share=0)
+    env.starts = ResetManager(
+        env.last_start, CurriculumConfig(window_frames=4, later_start_share=0)
+    ).starts
     env.starting_point = 16
     game, delays = AtariSteps("montezuma", VIEW, PlayConfig()), set()
     for seed in range(12):
@@ -108,7 +110,7 @@ def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
 
 def test_a_delay_that_would_be_fatal_is_counted_but_not_kept(replay):
     env = make(replay, delay_share=1.0, delay_frames=400, stray_frames=8)
-    env.config = CurriculumConfig(start_rule="failures")
+    env.starts = ResetManager(env.last_start, CurriculumConfig(start_rule="failures")).starts
     undone = 0
     for seed in range(60):
         observation, info = env.reset(seed=seed)
@@ -152,7 +154,9 @@ def test_starts_take_up_the_agents_own_states(replay):
     for action in delayed:
         observation = env.step(action)[0]
         seen[observation.tobytes()] = env.unwrapped.emulator.ram().tobytes()
-    env.config = CurriculumConfig(window_frames=4, later_start_share=0)
+    env.starts = ResetManager(
+        env.last_start, CurriculumConfig(window_frames=4, later_start_share=0)
+    ).starts
 
     env.starting_point = 72
     observation, info = env.reset()

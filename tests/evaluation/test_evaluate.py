@@ -6,12 +6,12 @@ import av
 import numpy as np
 import pytest
 from PIL import ImageGrab
-from support import AGENT, command, eventually, refusal, run
+from support import AGENT, KEYS, command, eventually, refusal, run
 
-from montezuma_backward import Demo, load_agent
+from montezuma_backward import Demo, api, load_agent
 from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import EvaluateConfig
-from montezuma_backward.envs.atari import simulator
+from montezuma_backward.envs.atari import AtariSteps, simulator
 from montezuma_backward.evaluation import agent as agent_module
 from montezuma_backward.evaluation import episodes
 from montezuma_backward.evaluation.episodes import episode_as_demo
@@ -150,3 +150,11 @@ def test_an_agent_sees_floats_as_it_sees_bytes():
             episodes.play_episode(agent, EvaluateConfig(checkpoint="", stop_at_score=100), 0)
         )
     assert played[0] == played[1]
+
+
+def test_an_agent_that_sees_colour_is_shown_the_screen(tmp_path):
+    api.train(**KEYS, observation={"grey": False}, total_frames=1, run_dir=tmp_path)
+    agent, seen = load_agent(tmp_path), []
+    agent.act = lambda observation, greedy: seen.append(observation) or 0
+    episodes.play_episode(agent, EvaluateConfig(checkpoint="", max_episode_frames=8), 0)
+    assert (seen[0] == AtariSteps("montezuma", agent.config.observation).reset()[0]).all()

@@ -74,8 +74,10 @@ def test_a_room_seen_once_gets_a_background_and_only_the_sprite_is_left():
     policy.encoder.fit([SimpleNamespace(images=rooms[[0] * 50 + [1] * 20 + [2]])])
     observations = rooms[:, None].repeat(2, axis=1)
     observations[:, :, 10:14, 30:33] += 50
-    left = policy.pack(observations).float()
-    assert len(set(policy.encoder.backgrounds(left).argmax(1).tolist())) == 3
+    images, nearest, changed = policy.encoder._unpacked(policy.pack(observations))
+    left = policy.encoder._foreground(images, nearest)
+    assert len(set(nearest.tolist())) == 3
+    assert changed.nonzero()[:, 1].tolist() == [13, 14] * 3
     assert (left[:, 10:14, 30:33] == 50).all()
     assert left.abs().sum() == 3 * 2 * 12 * 50
 
@@ -92,12 +94,12 @@ def test_the_crop_finds_the_player_and_shows_it_alike_anywhere():
     replay.player_positions = lambda: (np.arange(200), places[:200])
     policy.encoder.fit([replay])
 
-    unseen, crop = policy.pack(observations[200:]).float(), policy.encoder.crop
+    unseen, crop = torch.tensor(observations[200:, 0, ..., None]).float(), policy.encoder.crop
     assert (crop.locator(unseen[..., 0]) - torch.tensor(places[200:])).abs().max() < 1
     views = crops(unseen, torch.tensor(places[200:]).float(), (10, 10))
     assert (views == views[0]).all()
     assert views[0].sum() == 15 * 200
-    assert policy.encode(unseen.byte()).shape == (20, 256)
+    assert policy.encode(policy.pack(observations[200:])).shape == (20, 256)
 
 
 def test_film_reads_its_own_area_only_and_steers_the_policy():

@@ -55,15 +55,21 @@ def resolve_game(name: str) -> str:
 
 
 def make_stock_env(game: str, sticky: float, max_frames: int) -> gym.Env[Any, Any]:
-    """ALE's own Gymnasium environment, one frame to a step."""
-    return ale_py.AtariEnv(
+    """ALE's own Gymnasium environment, one frame to a step, for `AtariPreprocessing` to wrap.
+
+    That reads the screens that it needs by itself, and takes only their size from the space. So
+    each frame's own observation is the cheapest one.
+    """
+    env = ale_py.AtariEnv(
         game,
-        obs_type="grayscale",
+        obs_type="ram",
         frameskip=1,
         repeat_action_probability=sticky,
         max_num_frames_per_episode=max_frames,
         render_mode="rgb_array",
     )
+    env.observation_space = gym.spaces.Box(0, 255, (*env.ale.getScreenDims(), 3), np.uint8)
+    return env
 
 
 def is_stock_env(env: gym.Env[Any, Any]) -> bool:
