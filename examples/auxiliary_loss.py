@@ -21,7 +21,7 @@ class EndPrediction(AuxiliaryLoss):
         super().__init__(policy, demos, config)
         self.head = nn.Linear(policy.feature_size, 1)
 
-    def weight(self, elapsed: float) -> float:
+    def weight(self, progress: float) -> float:
         return 0.1
 
     def forward(self, policy: Policy, batch: Minibatch, generator: torch.Generator) -> Tensor:

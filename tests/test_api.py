@@ -5,6 +5,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import hydra
 import numpy as np
 import pytest
 import torch
@@ -36,6 +37,13 @@ def test_python_values_are_the_commands_keys():
     typed = [*typed.split(), "tracking.enabled=true", "policy.steps_back=[1]"]
     typed += [f"demo=[{FIRST_ROOM},pong]", "tracking.fields=[{name:'a, b',address:3}]"]
     assert given == read_arguments(typed)[0]
+
+
+def test_it_works_inside_a_program_that_uses_hydra_and_takes_none_for_no_limit():
+    with hydra.initialize(None, version_base=None):
+        config, _ = train_config({"preset": "guided", "max_minutes": None})
+        assert hydra.compose(overrides=["+own=1"]).own == 1
+    assert config.total_frames == 10_000_000
 
 
 def test_train_does_what_the_command_does_in_any_thread(short_run, tmp_path):

@@ -150,3 +150,41 @@ def test_all_parts_work_by_name_under_mpirun_and_the_printed_commands_do(tmp_pat
 def test_the_start_rules_example_runs_as_a_script(tmp_path):
     done = finish([sys.executable, ROOT / "examples" / "start_rule.py", "1"], cwd=tmp_path)
     assert "Mean success over the demo: 0." in done.stdout
+
+
+def test_playing_a_run_does_not_make_its_other_classes_trusted(copy, tmp_path):
+    content = latest(copy)
+    content["config"]["curriculum"]["start_rule"] = "foreign:Rule"
+    torch.save(content, file := copy / "checkpoints" / "latest.pt")
+    api.evaluate(checkpoint=file, episodes=1, max_episode_frames=4, video=False, out=tmp_path)
+    assert "name it again" in refusal("train", f"run_dir={copy}")
+
+
+def subclass(base, **methods):
+    return type(f"My{base.__name__}", (base,), methods)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"policy.encoder": subclass(NatureCNN, forward=lambda _, x: x / 255)}, "nn.Flatten"),
+        ({"curriculum.start_rule": subclass(Frontier, sample=lambda *_: 3)}, "frames, not 3"),
+        (
+            {"auxiliary_losses": subclass(EndPrediction, forward=lambda *_: torch.ones(2))},
+            "MyEndPrediction must return a scalar",
+        ),
+    ],
+)
+def test_a_common_slip_is_named(tmp_path, keys, message):
+    with pytest.raises(api.UserError, match=message):
+        api.train(**KEYS, **keys, run_dir=tmp_path, total_frames=1)
+
+
+def test_a_network_may_hold_a_mask_of_infinities(tmp_path):
+    class Masked(LSTM):
+        def __init__(self, units):
+            super().__init__(units)
+            self.register_buffer("mask", torch.tensor([0, -np.inf]))
+
+    api.train(**KEYS, **SMALL, policy={"kind": Masked}, run_dir=tmp_path, total_frames=1)
+    assert load_agent(tmp_path).policy.memory.mask[1] == -np.inf

@@ -42,8 +42,8 @@ class AuxiliaryLoss(nn.Module, ABC):
     def forward(self, policy: Policy, batch: Minibatch, generator: torch.Generator) -> Tensor:
         """The loss, as a scalar. Draw from `generator`, so that a seed repeats."""
 
-    def weight(self, elapsed: float) -> float:
-        """`elapsed` goes from 0 to 1 over the run's budget. At weight 0 the loss is skipped."""
+    def weight(self, progress: float) -> float:
+        """`progress` goes from 0 to 1 over the run's budget. At weight 0 the loss is skipped."""
         return 1.0
 
     def pretraining_losses(self, policy: Policy, generator: torch.Generator) -> Iterator[Tensor]:

@@ -16,9 +16,9 @@ _SEQUENCE_STEPS = 16
 class Imitation(AuxiliaryLoss):
     """A policy with a memory learns from sequences of steps, each begun with that empty."""
 
-    def weight(self, elapsed: float) -> float:
+    def weight(self, progress: float) -> float:
         config = self.config.imitation
-        return config.weight * linear_schedule(config.final_share, elapsed)
+        return config.weight * linear_schedule(config.final_share, progress)
 
     def pretraining_losses(self, policy: Policy, generator: torch.Generator) -> Iterator[Tensor]:
         return (self._loss(policy, generator) for _ in range(self.config.imitation.first_batches))

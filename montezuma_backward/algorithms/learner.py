@@ -64,10 +64,10 @@ class Learner(Protocol):
     def pretrain(self) -> None:
         """Learn what can be learned before any play."""
 
-    def update(self, rollout: Rollout, elapsed: float) -> dict[str, float]:
+    def update(self, rollout: Rollout, progress: float) -> dict[str, float]:
         """Returns metrics, with the `skipped_share` of steps that were not finite.
 
-        `elapsed` goes from 0 to 1 over a run's budget, for schedules to follow.
+        `progress` goes from 0 to 1 over a run's budget, for schedules to follow.
         """
 
     def state_dict(self) -> dict[str, Any]:

@@ -64,16 +64,16 @@ class PPO:
                 self._gradient_step(value, self._config.learning_rate)
         self._share_weights()
 
-    def update(self, rollout: Rollout, elapsed: float = 0.0) -> dict[str, float]:
+    def update(self, rollout: Rollout, progress: float = 0.0) -> dict[str, float]:
         names = [*_METRICS, *(loss.metric for loss in self._auxiliary), "skipped_share"]
         rate = self._config.learning_rate
-        rate *= linear_schedule(self._config.final_learning_rate_share, elapsed)
+        rate *= linear_schedule(self._config.final_learning_rate_share, progress)
         if self._team.size == 1:
-            means = self._learn(rollout, rate, elapsed)
+            means = self._learn(rollout, rate, progress)
         else:
             shares, means = self._team.stack(rollout.to_bytes()), np.empty(len(names))
             if self._team.rank == 0:
-                means[:] = self._learn(rollout.joined(shares), rate, elapsed)
+                means[:] = self._learn(rollout.joined(shares), rate, progress)
             self._share_weights()
             self._team.broadcast(means)
         return dict(zip(names, means.tolist(), strict=True)) | {"learning_rate": rate}
@@ -85,7 +85,7 @@ class PPO:
             for values in (self.optimizer.weights, *running):
                 self._team.broadcast(values.numpy())
 
-    def _learn(self, rollout: Rollout, rate: float, elapsed: float) -> np.ndarray:
+    def _learn(self, rollout: Rollout, rate: float, progress: float) -> np.ndarray:
         config = self._config
         advantages = losses.generalized_advantages(
             rollout.rewards,
@@ -108,7 +108,7 @@ class PPO:
                 returns, advantages, *picked = (field.index_select(1, chosen) for field in fields)
                 steps = Rollout(*picked)
                 outputs = self._policy.unroll(steps.observations, steps.hidden, steps.starts)
-                loss, parts = self._loss(Minibatch(steps, outputs, returns, advantages), elapsed)
+                loss, parts = self._loss(Minibatch(steps, outputs, returns, advantages), progress)
                 metrics.append(torch.stack([self._gradient_step(loss, rate), *parts]).detach())
 
         rows = torch.stack(metrics).cpu().double().numpy()
@@ -116,7 +116,7 @@ class PPO:
         means = np.append(rows[taken].sum(0) / max(taken.sum(), 1), 1 - taken.mean())
         return self._learners.sum(means) / self._learners.size
 
-    def _loss(self, batch: Minibatch, elapsed: float) -> tuple[Tensor, list[Tensor]]:
+    def _loss(self, batch: Minibatch, progress: float) -> tuple[Tensor, list[Tensor]]:
         """Also its metrics, in the order of their names."""
         config, (steps, outputs, returns, advantages) = self._config, batch
         log_probs, entropy = self._policy.distribution.evaluate(
@@ -127,7 +127,7 @@ class PPO:
         policy_loss = losses.policy_loss(ratio, advantages, config.clip)
         value_loss = losses.value_loss(outputs.values, steps.values, returns, config.value_clip)
         entropy_weight = config.entropy_weight * linear_schedule(
-            config.final_entropy_share, elapsed
+            config.final_entropy_share, progress
         )
         loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
         with torch.no_grad():
@@ -135,10 +135,14 @@ class PPO:
             clip_fraction = ((ratio - 1).abs() > config.clip).float().mean()
         parts = [policy_loss, value_loss, entropy, approx_kl, clip_fraction]
         for auxiliary in self._auxiliary:
-            weight = auxiliary.weight(elapsed)
+            weight = auxiliary.weight(progress)
             value = (
                 auxiliary(self._policy, batch, self._generator) if weight else loss.new_zeros(())
             )
+            if not isinstance(value, Tensor) or value.dim():
+                raise UserError(
+                    f"{type(auxiliary).__name__} must return a scalar tensor, such as a mean."
+                )
             loss = loss + weight * value
             parts.append(value)
         return loss, parts

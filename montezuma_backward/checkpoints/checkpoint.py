@@ -30,6 +30,11 @@ _GLOBALS = {
     *(f"torch {kind}Storage" for kind in ("Byte", "Char", "Short", "Int", "Long", "Bool")),
     *(f"torch {kind}Storage" for kind in ("Half", "BFloat16", "Float", "Double")),
 }
+# They do not change what a run learns.
+_OPERATIONAL_KEYS = (
+    *("run_dir", "device", "gradient_backend", "checkpoint_minutes", "keep_checkpoints"),
+    *("tensorboard", "loggers", "video_every", "health"),
+)
 _DEMO_FACTS = TypeAdapter(tuple[str, int, float, str])
 
 
@@ -84,7 +89,9 @@ class Checkpoint:
 
     def _checked(self) -> "Checkpoint":
         _DEMO_FACTS.validate_python([self.demo[k] for k in ("digest", "frames", "score", "origin")])
-        if not all(weights.isfinite().all() for weights in self.weights.values()):
+        # A network of the user's own may hold a mask of infinities.
+        is_bad = torch.isnan if self.has_own_network else lambda weights: ~weights.isfinite()
+        if any(is_bad(weights).any() for weights in self.weights.values()):
             raise ValueError("its weights are not finite")
         if not self.has_own_network:
             self.policy()
@@ -92,7 +99,7 @@ class Checkpoint:
 
     def experiment(self) -> str:
         """The same for runs that differ only in their seed."""
-        settings = self.config.model_dump_json(exclude={"seed", "run_dir", "demo"})
+        settings = self.config.model_dump_json(exclude={"seed", "demo", *_OPERATIONAL_KEYS})
         return f"{self.demo['digest']} {settings}"
 
     @property
@@ -109,6 +116,10 @@ class Checkpoint:
             for key in self.config.own_classes()
         }
         return replace(self, config=self.config.replaced(changes))
+
+    def trusting_network(self, checked: TrainConfig) -> "Checkpoint":
+        """For any rank, once rank 0 has checked that the user named the network of `checked`."""
+        return self.trusting({key: checked.get(key) for key in components.NETWORK_KEYS})
 
     def require_trusted(self, keys: Iterable[str], called: Mapping[str, str] | None = None) -> None:
         """`called` has what the user calls a key, where that is not the key itself."""

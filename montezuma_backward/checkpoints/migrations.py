@@ -43,5 +43,5 @@ def _to_version_2(content: Content) -> Content:
         frames, minutes = config["total_frames"], config["max_minutes"]
         by_frames = content["frames"] / frames if frames else 0.0
         by_time = content["seconds"] / 60 / minutes if minutes else 0.0
-        trainer["elapsed"] = min(max(by_frames, by_time), 1.0)
+        trainer["schedule_progress"] = min(max(by_frames, by_time), 1.0)
     return content

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -141,6 +142,8 @@ def composed(
         f"{key}={value if isinstance(value, str) else _as_text(value)}"
         for key, value in typed.items()
     ]
+    # The user's own program may be using Hydra, which has one state for the whole process.
+    theirs, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with (
             (files or ConfigFiles()).on_disk() as folder,
@@ -150,6 +153,8 @@ def composed(
     except (HydraException, OmegaConfBaseException) as error:
         culprit = getattr(error, "override", None) or " ".join(overrides)
         raise UserError(f"Cannot read {culprit}: {str(error).splitlines()[0]}") from error
+    finally:
+        GlobalHydra.instance().hydra = theirs
     return dict(content)  # type: ignore[arg-type]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from montezuma_backward.config import RewardConfig
+from montezuma_backward.config import RewardConfig, components
 from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.simulator import Env, Simulator
@@ -53,8 +53,10 @@ class EnvFactory:
     simulator: Simulator
     demos: Sequence[DemoSource]
     reward: RewardConfig
+    start_rule: type | None = None  # a worker cannot import one from a script or a notebook
 
     def __call__(self) -> Env:
+        components.register(self.start_rule)
         config = self.simulator.config
         env = ReplayResetEnv(
             self.simulator.training_env(config.play), self.demos, config.curriculum

@@ -63,7 +63,7 @@ class FailureStarts(StartRule):
         )
 
     def metrics(self) -> dict[str, float]:
-        """The failures on one way through the demo, if play went on after each."""
+        """The failures in one pass of the demo, if play went on after each."""
         return {"expected_failures": float(self._rates.sum())}
 
     def state_dict(self) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class ResetManager:
 
     @property
     def expected_failures(self) -> float | None:
-        """On one way through a demo. Only the `failures` rule measures it."""
+        """In one pass of a demo. Only the `failures` rule measures it."""
         return self.metrics().get("expected_failures")
 
     @property

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -50,6 +49,8 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         self._demo, self._rule = 0, self.rules[0]
         self._frames: int | None = None
         self._lost_life = False
+        start_rules = make_rules(self.last_starts, self.config, self.replay.frames_per_step)
+        self.starts = tuple(DemoStarts(rule, 1 / len(start_rules)) for rule in start_rules)
         if starting_point is not None:
             self.starting_point = starting_point
 
@@ -63,12 +64,6 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
     def replay(self) -> Replay:
         """Of the present episode's demo."""
         return self._rule.replay
-
-    @cached_property
-    def starts(self) -> tuple[DemoStarts, ...]:
-        """Until it is set to a `ResetManager`'s, the start rules that a new one would have."""
-        rules = make_rules(self.last_starts, self.config, self.replay.frames_per_step)
-        return tuple(DemoStarts(rule, 1 / len(rules)) for rule in rules)
 
     @property
     def starting_point(self) -> int:
@@ -92,7 +87,16 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         share, random = self.config.power_on_share, self.np_random
         if not self.config.enabled or (share and random.random() < share):
             return 0
-        return self.starts[self._demo].rule.sample(self._rule.start_frames, random)
+        rule, frames = self.starts[self._demo].rule, self._rule.start_frames
+        frame = rule.sample(frames, random)
+        if not (
+            isinstance(frame, int | np.integer)
+            and frame in frames[np.searchsorted(frames, frame) :][:1]
+        ):
+            raise UserError(
+                f"{type(rule).__name__}.sample must return one of its frames, not {frame!r}."
+            )
+        return frame
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
         if seed is not None:
@@ -109,7 +113,7 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         asked = options.get("start_frame")
         self._demo = options.get("demo", self._pick_demo() if asked is None else 0)
         self._rule = rule = self.rules[self._demo]
-        start = _checked(self._pick_start() if asked is None else asked, rule)
+        start = int(self._pick_start()) if asked is None else _checked(asked, rule)
         return rule.begin(start, exact=asked is not None)
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

@@ -19,11 +19,14 @@ class Simulator(ABC):
     """It holds only its config, so that it can be sent to workers."""
 
     protocols: tuple[str, ...] = ("sticky", "epsilon", "deterministic")
-    ale_version: str | None = None
     reuses_envs = False  # whether `reset` leaves nothing of a stock environment's last episode
 
     def __init__(self, config: TrainConfig) -> None:
         self.config = config
+
+    def versions(self) -> dict[str, str]:
+        """Of what a score depends on, for its results file."""
+        return {}
 
     def load_demo(self, path: Path) -> Demo:
         return Demo.load(path)

@@ -118,7 +118,8 @@ def summarise(
             ),
             "seed": config.seed,
             "checkpoint": config.checkpoint,
-            "ale_version": simulator_for(checkpoint.config).ale_version,
+            "ale_version": None,
+            **simulator_for(checkpoint.config).versions(),
             "training": {
                 "preset": checkpoint.config.preset,
                 "seed": checkpoint.config.seed,

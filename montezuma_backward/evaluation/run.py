@@ -53,8 +53,8 @@ def evaluate(plan: Plan, world: World, callbacks: Sequence[Callback] = ()) -> Ev
 
 def _evaluate_one(evaluation: Evaluation, callbacks: Callbacks, world: World) -> EvaluateResult:
     _, config, checkpoint, out = evaluation
-    # The plan holds only classes that the user has named.
-    agent = world.on_every_rank(lambda: Agent(checkpoint.trusting(checkpoint.config.own_classes())))
+    # The plan holds only networks that the user has named.
+    agent = world.on_every_rank(lambda: Agent(checkpoint.trusting_network(checkpoint.config)))
     video = out / "episode.mp4" if config.video else None
     numbers, own = range(world.rank, config.episodes, world.size), []
     with torch_threads(1):

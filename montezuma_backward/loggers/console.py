@@ -32,7 +32,7 @@ class Progress(Display):
         if not self._moves_back:
             covered = min(self._config.budget_spent(row["frames"], row["seconds"]), 1)
         if row["expected_failures"] is not None:
-            standing = f"failures on one way through the demo {row['expected_failures']:.1f}"
+            standing = f"expected failures per pass {row['expected_failures']:.1f}"
         if scores := row.get("evaluation", row.get("initial_evaluation")):
             self._score = f" | evaluation score {fmean(scores):,.0f}"
         lines = [

@@ -58,13 +58,16 @@ class Callbacks:
 
     def __call__(self, row: Row) -> None:
         for callback in self.callbacks:
-            try:
-                with HEARTBEAT.waiting():  # a slow one is no hang
-                    callback(deepcopy(row))
-            except Stop:
-                self.stopping = True
-            except Exception as error:
-                self.stopping, self.error = True, self.error or error
+            self.guard(callback, deepcopy(row))
+
+    def guard(self, function: Callable[..., object], *arguments: object) -> None:
+        try:
+            with HEARTBEAT.waiting():  # a slow one is no hang
+                function(*arguments)
+        except Stop:
+            self.stopping = True
+        except Exception as error:
+            self.stopping, self.error = True, self.error or error
 
     def raise_error(self) -> None:
         if self.error:

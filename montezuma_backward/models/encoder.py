@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from montezuma_backward.config import PolicyConfig
 from montezuma_backward.envs.replay import Replay
+from montezuma_backward.errors import UserError
 
 
 class Encoder(nn.Module, ABC):
@@ -39,7 +40,13 @@ class Encoder(nn.Module, ABC):
     @torch.no_grad()
     def output_size(self) -> int:
         blank = np.zeros((2, *self.shape), np.uint8 if len(self.shape) > 1 else np.float32)
-        return int(self(torch.from_numpy(self.pack(blank))).shape[-1])
+        shape = tuple(self(torch.from_numpy(self.pack(blank))).shape)
+        if len(shape) != 2 or shape[0] != 2:
+            raise UserError(
+                f"{type(self).__name__} gives shape {shape} for 2 observations. It must give one "
+                "vector for each: end it with nn.Flatten()."
+            )
+        return int(shape[1])
 
 
 class FlatEncoder(Encoder):

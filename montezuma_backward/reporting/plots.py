@@ -24,7 +24,7 @@ _FRAMES = "frames of training"
 _TITLES = {
     "starting_point": "Starting point, as a frame of the demo",
     "evaluation": "Score in periodic evaluation (95% interval)",
-    "expected_failures": "Failures on one way through the demo",
+    "expected_failures": "Expected failures per pass of the demo",
     "success_rate": "Success where episodes start",
     "power_on_rate": "Success from the game's start, in training",
     "policy_loss": "Policy loss",

@@ -8,7 +8,7 @@ import numpy as np
 
 from montezuma_backward.search.cells import Cells
 from montezuma_backward.search.entries import Entry, Safety, Trajectory
-from montezuma_backward.search.selection import selection_probabilities, visit_worth
+from montezuma_backward.search.selection import selection_probabilities, visit_weights
 
 # What Python spends around the bytes themselves, rounded up.
 _CELL_BYTES, _TRAJECTORY_BYTES = 650, 100
@@ -47,7 +47,7 @@ class Archive:
         self._rows: dict[bytes, int] = {}
         self._area_numbers: dict[bytes, int] = {}
         self._stages, self._areas, self._scores = array("q"), array("q"), array("d")
-        self._treasures = array("q")
+        self._items = array("q")
         for entry in entries:
             self._append(entry)
         self.visits, self.recent_visits = array("d", visits), array("d", recent)
@@ -58,7 +58,7 @@ class Archive:
         self.entries.append(entry)
         area = entry.cell[: self._cells.area_bytes]
         self._areas.append(self._area_numbers.setdefault(area, len(self._area_numbers)))
-        self._treasures.append(self._cells.treasures(entry.cell))
+        self._items.append(self._cells.items(entry.cell))
         self._stages.append(entry.stage)
         self._scores.append(entry.score)
 
@@ -72,7 +72,7 @@ class Archive:
     def add(self, start: Entry, found: list[Entry]) -> None:
         """Count a rollout from `start`, and keep what is new or better."""
         for entry in found:
-            if entry.achievement > self.best.achievement:
+            if entry.rank_overall > self.best.rank_overall:
                 self.best = entry
             if entry.state:
                 self._offer(entry)
@@ -89,8 +89,8 @@ class Archive:
             self._append(entry)
             self.visits.append(0)
             self.recent_visits.append(0)
-        elif self.entries[row].yields_to(entry):
-            if entry.merit[:2] > self.entries[row].merit[:2]:
+        elif self.entries[row].is_replaced_by(entry):
+            if entry.rank_in_cell[:2] > self.entries[row].rank_in_cell[:2]:
                 self.recent_visits[row] = 0
             self.bytes -= _entry_bytes(self.entries[row])
             self.entries[row], self._scores[row] = entry, entry.score
@@ -102,9 +102,9 @@ class Archive:
         columns = (self._stages, self._scores, self._areas, self.visits, self.recent_visits)
         stages, scores, areas, visits, recent = map(np.array, columns)
         untested = np.array([entry.safety is Safety.UNTESTED for entry in self.entries])
-        worth = visit_worth(stages, np.array(self._treasures), untested)
+        weights = visit_weights(stages, np.array(self._items), untested)
         return selection_probabilities(
-            stages, scores, areas, visits * worth, recent * worth, self._score_share
+            stages, scores, areas, visits * weights, recent * weights, self._score_share
         )
 
     def choose(self, count: int, random: np.random.Generator) -> list[Entry]:
@@ -134,7 +134,7 @@ def best_entries(archive: Archive, count: int) -> list[Entry]:
     chosen: dict[bytes, Entry] = {}
     tried = set()  # most entries differ only after their last reward
     for entry in sorted(
-        (archive.best, *archive.entries), key=lambda w: w.achievement, reverse=True
+        (archive.best, *archive.entries), key=lambda e: e.rank_overall, reverse=True
     ):
         if (
             len(chosen) < count

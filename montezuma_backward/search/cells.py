@@ -1,4 +1,4 @@
-"""Reduce a moment of a game to a cell: a few bytes that similar traced share."""
+"""Reduce a moment of a game to a cell: a few bytes that similar states share."""
 
 from typing import Protocol
 
@@ -21,7 +21,7 @@ class Cells(Protocol):
     def read(self, emulator: Emulator) -> bytes:
         """The cell after the frames played since the last call."""
 
-    def treasures(self, cell: bytes) -> int:
+    def items(self, cell: bytes) -> int:
         """How many things worth keeping the player has."""
 
 
@@ -38,7 +38,7 @@ class ScreenCells:
         small = cv2.resize(emulator.grey_screen(), self._size, interpolation=cv2.INTER_AREA)
         return b"\0" + (small // self._shade).tobytes()
 
-    def treasures(self, cell: bytes) -> int:
+    def items(self, cell: bytes) -> int:
         return 0
 
 
@@ -71,7 +71,7 @@ class RamCells:
         self._before = values
         return self._cell
 
-    def treasures(self, cell: bytes) -> int:
+    def items(self, cell: bytes) -> int:
         return sum(cell[at].bit_count() for at in self._treasured)
 
 

@@ -10,15 +10,15 @@ from montezuma_backward.search.rollouts import RolloutResult, RolloutTask
 # A change of action is a moment at which an agent can go wrong: worth this many steps.
 CHANGE_COST = 2
 LOST_LIFE_COST = 100_000
-_STALE_RETURNS = 12
+_STALE_SELECTIONS = 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trajectory:
-    """Entries that begin alike share the earlier parts of their trajectories."""
+    """A linked list of its parts, so that trajectories that begin alike share memory."""
 
     earlier: "Trajectory | None"
-    actions: bytes
+    actions: bytes  # of this part alone
 
     def chain(self) -> Iterator["Trajectory"]:
         """This part, then each earlier one."""
@@ -27,7 +27,7 @@ class Trajectory:
             yield trajectory
             trajectory = trajectory.earlier
 
-    def all_actions(self) -> bytes:
+    def actions_from_start(self) -> bytes:
         return b"".join([trajectory.actions for trajectory in self.chain()][::-1])
 
 
@@ -47,34 +47,34 @@ class Entry:
     safety: Safety = Safety.SAFE
     steps: int = 0
     useful_steps: int = 0  # up to its last gain in score or stage
-    returns: int = 0
+    times_selected: int = 0
 
     @property
     def stage(self) -> int:
         return self.cell[0]
 
     @property
-    def merit(self) -> tuple[bool, float, int]:
+    def rank_in_cell(self) -> tuple[bool, float, int]:
         """Of two entries for one cell, that with more is the better."""
         return self.safety > Safety.DOUBTFUL, self.score, -self.cost
 
     @property
-    def achievement(self) -> tuple[int, float, bool, int]:
+    def rank_overall(self) -> tuple[int, float, bool, int]:
         """Of any two entries, that with more makes the better demo."""
         return self.stage, self.score, self.safety > Safety.DOUBTFUL, -self.cost
 
-    def yields_to(self, other: "Entry") -> bool:
+    def is_replaced_by(self, other: "Entry") -> bool:
         """An entry that was tried often may arrive at a bad time, so then a longer one will do."""
-        if self.returns >= _STALE_RETURNS:
-            return other.merit[:2] >= self.merit[:2]
-        return other.merit > self.merit
+        if self.times_selected >= _STALE_SELECTIONS:
+            return other.rank_in_cell[:2] >= self.rank_in_cell[:2]
+        return other.rank_in_cell > self.rank_in_cell
 
     def task(self, actions: bytes, min_steps: int | None = None) -> RolloutTask:
         return RolloutTask(self.state, self.cell, actions, min_steps or len(actions))
 
     def children(self, actions: bytes, result: RolloutResult) -> list["Entry"]:
         """The entries that a rollout from here found. Also notes what it showed of this one."""
-        self.returns += 1
+        self.times_selected += 1
         if not result.start_in_danger:
             self.safety = Safety.SAFE
         elif self.safety == Safety.UNTESTED:
@@ -99,4 +99,4 @@ class Entry:
         return found
 
     def useful_actions(self) -> bytes:
-        return self.trajectory.all_actions()[: self.useful_steps]
+        return self.trajectory.actions_from_start()[: self.useful_steps]

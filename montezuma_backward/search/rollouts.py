@@ -38,13 +38,13 @@ class RolloutResult(NamedTuple):
 
 class RolloutWorker:
     def __init__(self, game: str, config: SearchConfig) -> None:
-        self._console, self._cells, self._config = Emulator(game), make_cells(config), config
+        self._emulator, self._cells, self._config = Emulator(game), make_cells(config), config
 
     def run(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
         return [self._run(task) for task in tasks]
 
     def _run(self, task: RolloutTask) -> RolloutResult:
-        emulator, cells, config = self._console, self._cells, self._config
+        emulator, cells, config = self._emulator, self._cells, self._config
         emulator.unpack(task.state)
         cells.begin(emulator, task.cell)
         lives, lives_lost, total, steps = emulator.lives(), 0, 0.0, 0

@@ -5,7 +5,7 @@ import numpy as np
 # An earlier stage gets attention again only when the newest seems to lead nowhere.
 _EARLIER_STAGE_WEIGHT = 1e-12
 _LOWER_SCORE_WEIGHT = 0.2
-_POORER_WORTH, _UNTESTED_WORTH = 3.0, 1 / 16
+_MISSING_ITEM_WEIGHT, _UNTESTED_WEIGHT = 3.0, 1 / 16
 
 
 def _rarity(visits: np.ndarray) -> np.ndarray:
@@ -18,12 +18,12 @@ def _steps_below_top(values: np.ndarray) -> np.ndarray:
     return np.minimum(len(distinct) - 1 - ranks, 20)
 
 
-def visit_worth(stages: np.ndarray, treasures: np.ndarray, untested: np.ndarray) -> np.ndarray:
-    """What a visit to each cell counts for: more for each treasure fewer than the richest has,
+def visit_weights(stages: np.ndarray, items: np.ndarray, untested: np.ndarray) -> np.ndarray:
+    """What a visit to each cell counts for: more for each item fewer than the best-equipped has,
     but little until the path to it has been tried. Many rollouts may end just short of a door.
     """
-    fewer = np.maximum(treasures[stages == stages.max()].max() - treasures, 0)
-    return np.where(untested, _UNTESTED_WORTH, 1) * _POORER_WORTH**fewer
+    fewer = np.maximum(items[stages == stages.max()].max() - items, 0)
+    return np.where(untested, _UNTESTED_WEIGHT, 1) * _MISSING_ITEM_WEIGHT**fewer
 
 
 def selection_probabilities(

@@ -93,7 +93,7 @@ def shortened(
                     entry.cell, entry.score - stage_score, entry.useful_steps == entry.steps
                 )
                 if at is not None and (
-                    at not in arrivals or entry.merit > arrivals[at].entry.merit
+                    at not in arrivals or entry.rank_in_cell > arrivals[at].entry.rank_in_cell
                 ):
                     arrivals[at] = Arrival(entry, stage_score)
                 last = entry

@@ -56,8 +56,15 @@ def save(path: Path, record: Record, archive: Archive) -> None:
         **_joined("states", (entry.state for entry in entries)),
         "scores": [entry.score for entry in entries],
         "ways": [
-            (trajectories[w.trajectory], w.cost, w.safety, w.steps, w.useful_steps, w.returns)
-            for w in entries
+            (
+                trajectories[e.trajectory],
+                e.cost,
+                e.safety,
+                e.steps,
+                e.useful_steps,
+                e.times_selected,
+            )
+            for e in entries
         ],
         "visits": [archive.visits, archive.recent_visits],
     }

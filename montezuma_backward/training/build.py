@@ -20,6 +20,7 @@ from montezuma_backward.curriculum.factory import EnvFactory, scaled_to_demos
 from montezuma_backward.curriculum.manager import ResetManager
 from montezuma_backward.curriculum.route import Route
 from montezuma_backward.curriculum.route_rule import RouteRule
+from montezuma_backward.curriculum.start_rule import StartRule
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.envs.replay import Replay
@@ -91,7 +92,9 @@ def build(
         if config.tracking.enabled
     ]
     reward = scaled_to_demos(config.reward, replays, config.ppo.discount)
-    make_env = EnvFactory(simulator, [partial(RouteRule, r) for r in routes] or replays, reward)
+    sources = [partial(RouteRule, route) for route in routes] or replays
+    start_rule = components.load("curriculum.start_rule", config.curriculum.start_rule, StartRule)
+    make_env = EnvFactory(simulator, sources, reward, start_rule)
     with make_env() as env:
         shape, action_count = env.observation_space.shape or (), int(env.action_space.n)  # type: ignore[attr-defined]
         last_starts, rules = env.get_wrapper_attr("last_starts"), env.get_wrapper_attr("rules")
@@ -123,7 +126,7 @@ def _policy(
         policy = Policy(shape, action_count, config.policy)
         policy.encoder.fit(replays)
         return policy
-    policy = source.trusting(config.own_classes()).policy()  # the user has named those
+    policy = source.trusting_network(config).policy()
     if (policy.observation_shape, policy.action_count) != (shape, action_count):
         raise UserError(
             f"The weights in {config.run_dir if resumed else config.init_from} are for the "

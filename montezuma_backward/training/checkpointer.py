@@ -77,7 +77,10 @@ class Checkpointer:
         saved, manager, rank = resumed.trainer or {}, self._parts.manager, self._world.rank
         try:
             state = TrainingState(int(saved["updates"]), resumed.frames, resumed.seconds)
-            state.elapsed, due_at = float(saved["elapsed"]), saved["evaluation_due_at"]
+            state.schedule_progress, due_at = (
+                float(saved["schedule_progress"]),
+                saved["evaluation_due_at"],
+            )
             state.best, state.evaluation_due_at = (
                 saved["best"] and float(saved["best"]),
                 due_at and int(due_at),

@@ -3,7 +3,7 @@
 import errno
 import json
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -47,7 +47,7 @@ def introduction(parts: Parts, folder: RunFolder, state: TrainingState, ranks: i
     lines += [f"Ranks: {ranks}, each with {config.vector.envs_on_each(ranks)} environments"]
     if config.init_from and not state.updates:
         lines += [f"Network: that of {config.init_from}"]
-    if (share := linear_schedule(ppo.final_learning_rate_share, state.elapsed)) != 1:
+    if (share := linear_schedule(ppo.final_learning_rate_share, state.schedule_progress)) != 1:
         rate = share * ppo.learning_rate
         lines += [f"Learning rate: goes on from {rate:.3g}, {share:.2f} of its first value"]
     if not config.tracking.enabled:  # they are about sparse rewards, which tracking makes up for
@@ -66,10 +66,9 @@ class RunLog(ExitStack):
             demo.save(folder.demo(number))
         folder.write_config(config)
         self.file, self._callbacks = MetricsFile(folder.metrics, state.updates), callbacks
-        for logger in parts.loggers:
-            callbacks.callbacks.append(
-                self.enter_context(closing(logger(config, state.frames, state.seconds)))
-            )
+        for kind in parts.loggers:
+            callbacks.callbacks.append(logger := kind(config, state.frames, state.seconds))
+            self.callback(callbacks.guard, logger.close)
         self._progress = self.enter_context(Progress(config, manager, state.frames, state.seconds))
         moves = config.curriculum.enabled and manager.rules[0].movable
         self._stall = StallWatch(config.health.stall_frames) if moves else None

@@ -88,7 +88,7 @@ class Runner:
         )
         self._checkpointer = Checkpointer(self.parts, self.learner, generator, self.folder, world)
         self.state: TrainingState = self._checkpointer.first_state(resumed)
-        self._schedules = ScheduleClock(self.state.elapsed, self._budget_spent())
+        self._schedules = ScheduleClock(self.state.schedule_progress, self._budget_spent())
 
         videos = self.folder.path / "videos" / f"from-{self.state.frames}-{{episode}}.mp4"
         self.envs = resources.enter_context(parts.start_envs(world, videos))
@@ -122,7 +122,7 @@ class Runner:
             self.envs.set_attr("starts", manager.starts)
             with hardware.torch_threads(1):  # idle ones spin, on cores that the workers need
                 rollout, records, frames = self.collector.collect()
-            losses = self.learner.update(rollout, state.elapsed)
+            losses = self.learner.update(rollout, state.schedule_progress)
 
             of_ranks = self.world.gather((records, frames))
             records = [record for own, _ in of_ranks for record in own]
@@ -134,7 +134,13 @@ class Runner:
 
             seconds = state.seconds - began
             row |= {} if losses["skipped_share"] else self._evaluate_if_due()
-            row |= manager.metrics() | episode_summary(records) | {"imitation_loss": 0.0} | losses
+            row = (
+                manager.metrics()
+                | episode_summary(records)
+                | {"imitation_loss": 0.0}
+                | losses
+                | row
+            )
             self._log(row)
             self._save_if_due(row, seconds)
         self._watchdog.timing, self._watchdog.on_slow_stop = False, None
@@ -164,7 +170,7 @@ class Runner:
         self._stopping = "signal" if signal else "callback" if callback else None
         if on_time:
             self.state.seconds = seconds
-            self.state.elapsed = self._schedules.elapsed_at(self._budget_spent())
+            self.state.schedule_progress = self._schedules.progress_at(self._budget_spent())
 
     def raise_any_failure(self) -> None:
         def raise_own() -> None:
@@ -212,7 +218,8 @@ class Runner:
             row["places"], self._places_at = self._places.take(), state.frames
         if self.world.rank == 0:
             counts = {"update": state.updates, "frames": state.frames, "seconds": state.seconds}
-            self._run_log.write(counts | {"world_size": self.world.size} | row)
+            counts["world_size"] = self.world.size
+            self._run_log.write(counts | row | counts)  # first, and not replaced by a rule's own
         self._agree(on_time=False)
 
     def _save_if_due(self, row: Row, update_seconds: float) -> None:

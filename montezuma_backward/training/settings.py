@@ -71,7 +71,7 @@ class _Sources:
         return compose.validated(TrainConfig, content, unset | self.given)
 
     def new_run(self, fallback: Keys) -> TrainConfig:
-        if self.sets("max_minutes"):
+        if self.typed.get("max_minutes", self.written.get("max_minutes")) not in (None, "null"):
             fallback = fallback | {"total_frames": None}  # it takes the place of a preset's budget
         return self.composed("train", compose.defaults_of(TrainConfig), self.options, fallback)
 
@@ -112,6 +112,8 @@ def _run_from_agent(sources: _Sources, config: TrainConfig) -> TrainConfig:
     share = config.evaluation.share or _INIT_EVALUATION_SHARE
     kept = {"imitation.first_batches": 0, "evaluation.share": share}
     config = sources.new_run(agent.config.network_settings() | kept)
+    if 0 < agent.config.policy.scenes < config.policy.scenes:  # as in the config of such a run
+        config = config.replaced({"policy.scenes": agent.config.policy.scenes})
     if changed := config.network_changes(agent.config):
         raise UserError(
             f"The weights in {config.init_from} do not fit this run: they need "

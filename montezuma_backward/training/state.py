@@ -20,7 +20,7 @@ class TrainingState:
     updates: int = 0
     frames: int = 0
     seconds: float = 0.0
-    elapsed: float = 0.0  # of the schedules, from 0 to 1
+    schedule_progress: float = 0.0  # of the schedules, from 0 to 1
     best: float | None = None  # best.pt's evaluation score, or else its `power_on_rate`
     evaluation_due_at: int | None = None  # in frames; 0 to evaluate before the next update
 

@@ -12,15 +12,15 @@ SHARES = st.floats(0, 1)
 
 
 def test_a_schedule_is_a_straight_line_that_stays_at_its_end():
-    shares = [linear_schedule(0.2, elapsed) for elapsed in (0, 0.25, 1, 3)]
+    shares = [linear_schedule(0.2, progress) for progress in (0, 0.25, 1, 3)]
     assert shares == pytest.approx([1, 0.8, 0.2, 0.2])
 
 
 @given(SHARES, st.floats(0, 0.999), SHARES)
-def test_a_new_budget_never_turns_the_clock_back_and_ends_it_on_time(elapsed, spent, more):
-    clock = ScheduleClock(elapsed, spent)
-    assert clock.elapsed_at(spent) == elapsed <= clock.elapsed_at(spent + more) <= 1
-    assert clock.elapsed_at(1) == pytest.approx(1)
+def test_a_new_budget_never_turns_the_clock_back_and_ends_it_on_time(progress, spent, more):
+    clock = ScheduleClock(progress, spent)
+    assert clock.progress_at(spent) == progress <= clock.progress_at(spent + more) <= 1
+    assert clock.progress_at(1) == pytest.approx(1)
 
 
 def test_the_learning_rate_falls_and_the_printed_command_does_not_lift_it(tmp_path):

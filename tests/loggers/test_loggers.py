@@ -37,6 +37,7 @@ def test_a_logger_of_the_users_is_opened_fed_and_closed_and_its_fault_loses_noth
 
         def close(self):
             calls.append("closed")
+            raise ConnectionError
 
     with pytest.raises(AssertionError, match="the server is down"):
         api.train(**KEYS, run_dir=tmp_path, loggers=[Mine])

@@ -15,7 +15,14 @@ from montezuma_backward.reporting.curves import Curve, mean_curve
 def sweep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
     for name, seed, clip in (("a", 0, 0.2), ("b", 1, 0.2), ("=c", 2, 0.1)):
-        api.train(**KEYS, run_dir=folder / name, seed=seed, ppo={"clip": clip}, total_frames=700)
+        api.train(
+            **KEYS,
+            run_dir=folder / name,
+            seed=seed,
+            ppo={"clip": clip},
+            total_frames=700,
+            video_every=seed + 100,
+        )
     return folder
 
 

@@ -116,8 +116,15 @@ def test_the_archive_really_stays_within_its_memory():
 def test_a_saved_search_comes_back_whole(tmp_path_factory, seed, rounds):
     def contents(archive):
         return [
-            (w.cell, w.state, w.trajectory.all_actions(), w.achievement, w.safety, w.useful_steps)
-            for w in (archive.best, *archive.entries, *archive.choose(9, np.random.default_rng(0)))
+            (
+                e.cell,
+                e.state,
+                e.trajectory.actions_from_start(),
+                e.rank_overall,
+                e.safety,
+                e.useful_steps,
+            )
+            for e in (archive.best, *archive.entries, *archive.choose(9, np.random.default_rng(0)))
         ]
 
     path, record = tmp_path_factory.mktemp("search") / "a", store.Record({"seed": seed}, 5, 1.5)

@@ -32,8 +32,10 @@ _REJOIN_STEPS = 2  # one step to tell the two games apart, and one to forget the
 
 class AtariSimulator(Simulator):
     protocols = ("sticky", "noops", "epsilon", "deterministic")
-    ale_version = ALE_VERSION
     reuses_envs = True
+
+    def versions(self) -> dict[str, str]:
+        return {"ale_version": ALE_VERSION}
 
     def load_demo(self, path: Path) -> Demo:
         """Importing a 2018 file replays all of it, so the result is kept for the next run."""
