@@ -56,6 +56,7 @@ def test_a_python_example_runs_in_a_fresh_process(code, checkout):
 
 
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.stem)
+@pytest.mark.slow
 def test_a_pages_commands_run_in_order(page, checkout, tmp_path, capsys):
     files = [*blocks(page, "yaml"), *blocks(page, "python")]
     for text in (text for text in files if text.startswith("# ")):

@@ -17,6 +17,7 @@ from montezuma_backward.training.runner import train
 LOCK = "support:Lock-v0"
 
 
+@pytest.mark.slow
 def test_stable_baselines3_moves_the_starting_point():
     pytest.importorskip("stable_baselines3")
     output = finish([sys.executable, ROOT / "examples" / "sb3_ppo.py", "2048"]).stdout
@@ -24,6 +25,7 @@ def test_stable_baselines3_moves_the_starting_point():
     assert last < first
 
 
+@pytest.mark.slow
 def test_minigrid_trains_from_a_config_folder_and_is_imported_only_if_named(tmp_path):
     pytest.importorskip("minigrid")
     own = ("--config-dir", "examples/configs", "game=six_rooms", "vector.workers=1")
@@ -34,6 +36,7 @@ def test_minigrid_trains_from_a_config_folder_and_is_imported_only_if_named(tmp_
         read_arguments([f"run_dir={tmp_path}"])
 
 
+@pytest.mark.slow
 def test_an_environment_named_on_the_command_line_is_learned(tmp_path):
     Demo.from_env(Lock(), Lock.CODE).save(tmp_path / "lock.demo")
     arguments = [f"env={LOCK}", f"demo={tmp_path}", f"run_dir={tmp_path / 'run'}", "play.sticky=0"]

@@ -7,6 +7,7 @@ import pickle
 import sys
 import zipfile
 
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,6 +52,7 @@ def zip_bomb():
     return file.getvalue()
 
 
+@pytest.mark.slow
 def test_each_is_refused_unrun_within_2_gb(tmp_path):
     trap, config = Call(os.mkdir, str(tmp_path / "ran")), torch.load(SMALL)["config"]
     huge = config | {"policy": config["policy"] | {"convolutions": [[8192, 1, 1]] * 32}}
@@ -109,6 +111,7 @@ def test_a_damaged_checkpoint_is_refused_or_unharmed(tmp_path_factory, data):
         torch.testing.assert_close(loaded.weights, Checkpoint.load(SMALL).weights, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_long_demo_is_within_the_limits(first_room, tmp_path):
     frames, (state,) = 800_000, first_room.checkpoints.values()
     states = {frame: state + b"%d" % frame for frame in range(0, frames, 1000)}

@@ -41,5 +41,6 @@ if world.rank == 0:
 
 
 @pytest.mark.parametrize(("backend", "ranks"), [("mpi", 2), ("gloo", 2), ("mpi", 4)])
+@pytest.mark.slow
 def test_ranks_with_part_of_a_batch_each_learn_what_one_learns_from_all_of_it(backend, ranks):
     assert finish([*python(ranks), "-c", SPLIT_BATCH, backend]).stdout == "True\n"

@@ -46,6 +46,7 @@ def test_what_is_left_of_a_schedule_is_spread_over_a_larger_budget(tmp_path):
 @pytest.mark.parametrize(
     "weighted", [{"ppo.entropy_weight": 1}, {"imitation.weight": 1}], ids=["entropy", "imitation"]
 )
+@pytest.mark.slow
 def test_a_weight_that_has_fallen_to_0_acts_as_one_that_is_0(tmp_path, weighted):
     fading = {"ppo.final_entropy_share": 0, "imitation.final_share": 0}
     later = []

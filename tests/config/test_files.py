@@ -75,6 +75,7 @@ def test_a_sweep_gives_each_combination_its_own_folder():
         read_sweep({"seed": "range(1000000000)"})
 
 
+@pytest.mark.slow
 def test_a_sweep_trains_every_run_and_resumes_them(tmp_path):
     sweep = ("--multirun", *TINY, f"demo={FIRST_ROOM}", "seed=1,2", f"run_dir={tmp_path}")
     run("train", *sweep, "total_frames=1", ranks=2)

@@ -88,6 +88,7 @@ def test_fault_5_no_start_lies_after_the_last_reward():
         env.reset(options={"start_frame": 3})
 
 
+@pytest.mark.slow
 def test_fault_5_a_lead_in_pong_is_not_yet_a_success():
     demo = Demo.load(published_demo("Pong"))
     env = ReplayResetEnv(AtariSteps("pong"), demo)

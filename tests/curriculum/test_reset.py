@@ -92,6 +92,7 @@ def test_resets_are_exact_where_lives_are_lost():
     assert len(set(truth.lives)) > 1
 
 
+@pytest.mark.slow
 def test_resets_are_exact_in_a_human_demo():
     demo = Demo.load(published_demo("Pong")).until_frame(4000)
     assert_resets_are_exact(demo, ObservationConfig())

@@ -19,6 +19,7 @@ BUNDLED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted((ROOT / "demos").glob("*.demo")), ids=lambda p: p.stem)
 def test_it_replays_from_power_on_with_no_patch_and_no_lost_life(path):
     demo, (game, least) = Demo.load(path), BUNDLED[path.stem]

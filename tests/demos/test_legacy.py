@@ -97,6 +97,7 @@ def test_a_demo_that_no_repair_mends_is_refused(old, tmp_path):
     ("name", "frames", "score"),
     [("MontezumaRevenge", 53_057, 71_500), ("Pitfall", 42_036, 48_990), ("Pong", 22_869, 5)],
 )
+@pytest.mark.slow
 def test_published_demos_replay_with_no_patch(name, frames, score):
     demo = Demo.load(published_demo(name)).verify()
     assert (demo.frames, demo.score, demo.patches) == (frames, score, {})

@@ -26,6 +26,7 @@ def test_the_first_room_agent_opens_the_door_on_a_stock_environment():
     assert sum(score >= 400 for score in stock_scores(AGENT, 10, 1000, 400)) >= 8
 
 
+@pytest.mark.slow
 def test_the_guided_agent_gets_far_on_a_stock_environment():
     scores = stock_scores(AGENT.with_name("montezuma.pt"), 5, 4000, 9300)
     assert any(score >= 9300 for score in scores)

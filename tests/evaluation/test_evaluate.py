@@ -24,6 +24,7 @@ def test_the_interval_is_students():
     assert mean_interval([400]) is None
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_ranks_or_processes_and_name_a_changed_protocol(tmp_path):
     common = (f"checkpoint={AGENT}", "episodes=3", "stop_at_score=400", "max_episode_frames=3000")
     output = run("evaluate", *common, f"out={tmp_path / 'a {b}'}", "processes=2")
@@ -86,11 +87,13 @@ def test_the_deterministic_protocol_repeats_itself(short_run):
     assert len({episodes.play_episode(agent, config, number, None)[1:] for number in range(3)}) == 1
 
 
+@pytest.mark.slow
 def test_mistakes_are_refused(tmp_path):
     assert "checkpoint=" in refusal("evaluate", cwd=tmp_path)
     assert "'sticky', 'noops'" in refusal("evaluate", f"checkpoint={AGENT}", "protocol=x", ranks=2)
 
 
+@pytest.mark.slow
 def test_checkpoints_and_protocols_are_compared_in_one_table(short_run, tmp_path):
     both = (f"checkpoint=[{AGENT},{short_run}]", "protocol=[sticky,deterministic]")
     run(
@@ -114,6 +117,7 @@ def test_an_episode_becomes_a_demo_with_its_score(protocol):
     assert episode_as_demo(agent, config, 1).verify().score == score > 0
 
 
+@pytest.mark.slow
 def test_play_is_shown_in_a_window_and_a_saved_demo_replaces_none(desktop, tmp_path):
     (tmp_path / "episode-1.demo").write_text("mine")
     options = ("window=true", "episodes=1", "stop_at_score=400", "save_demo=best", "video=false")

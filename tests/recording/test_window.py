@@ -125,6 +125,8 @@ import ctypes, pygame, psutil
 from montezuma_backward.recording.config import GamepadConfig, KeysConfig
 from montezuma_backward.recording.controls import Controls
 from montezuma_backward.runtime.desktop import open_display
+
+pytestmark = pytest.mark.slow
 open_display("")
 controls = Controls(KeysConfig(), GamepadConfig())
 sdl = ctypes.CDLL(next(m.path for m in psutil.Process().memory_maps() if "libSDL2-2" in m.path))

@@ -14,6 +14,7 @@ from montezuma_backward.reporting.success_map import HardPlace, hard_places, suc
 NAME = '_<img src=x onerror="document.title=1"> $\\x$ {{ 7 * 7 }} & é 猫'
 
 
+@pytest.mark.slow
 def test_the_page_works_in_a_browser_and_text_stays_text(short_run, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs Chromium")

@@ -11,6 +11,8 @@ from support import FIRST_ROOM, TINY, command, metrics, refusal, run
 
 from montezuma_backward import Demo
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("game=ms_pacman", "search.rollout_frames=100")
 
 

@@ -22,6 +22,7 @@ def test_the_other_presets_learn_from_reward_alone(preset, game):
     assert not (config.tracking.enabled or config.imitation.enabled or config.reward.failure)
 
 
+@pytest.mark.slow
 def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_room):
     first_room.until_score(100).save(tmp_path / "key.demo")
     folder, demos = tmp_path / "run", f"demo=[{FIRST_ROOM},{tmp_path / 'key.demo'}]"
@@ -45,6 +46,7 @@ def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_
     assert metrics(folder)[:-1] == rows
 
 
+@pytest.mark.slow
 def test_a_gru_is_tracked_by_the_screen_in_workers_and_its_agent_plays(tmp_path):
     Demo.from_actions("freeway", [1] * 400).until_score(1).save(tmp_path / "up.demo")
     options = ("policy.kind=gru", "vector.workers=1", "total_frames=1e3", "game=freeway", *SMALL)

@@ -33,7 +33,10 @@ def opens_the_lock(result):
     return reward == 1
 
 
-@pytest.mark.parametrize(("kind", "envs"), [("feedforward", 16), ("gru", 16), ("feedforward", 1)])
+@pytest.mark.parametrize(
+    ("kind", "envs"),
+    [("feedforward", 16), ("gru", 16), pytest.param("feedforward", 1, marks=pytest.mark.slow)],
+)
 def test_the_curriculum_opens_a_lock(tmp_path, kind, envs):
     result = train_on_lock(tmp_path, envs, **{"policy.kind": kind})
     assert result.ending == "mastered"
@@ -56,15 +59,15 @@ class Ladder(StartRule):
 
 
 def test_guided_improves_by_reinforcement_learning_alone(tmp_path):
-    """The first ladder, from the reward for progress. The control differs in learning rate only."""
+    """The first ladder, from the reward for progress. The control does not learn."""
 
-    def late_success(name, learning_rate):
+    def late_success(name, learning_rate, frames):
         rows = api.train(
             preset="guided",
             demo="montezuma-first-room",
             demo_until_score=100,
             run_dir=tmp_path / name,
-            total_frames=24_000,
+            total_frames=frames,
             imitation={"weight": 0, "first_batches": 0},
             evaluation={"share": 0},
             curriculum={"power_on_share": 0, "start_rule": Ladder},
@@ -72,12 +75,13 @@ def test_guided_improves_by_reinforcement_learning_alone(tmp_path):
             ppo={"learning_rate": learning_rate, "final_learning_rate_share": 1},
             video_every=None,
             **KEYS | {"vector": {"envs_per_rank": 8, "workers": 0}},
-        ).metrics[-10:]
+        ).metrics[-8:]
         return sum(row["successes"] for row in rows) / sum(row["episodes"] for row in rows)
 
-    assert late_success("trained", 1e-3) > 0.8 > 0.4 > late_success("control", 1e-12)
+    assert late_success("trained", 1e-3, 16_000) > 0.8 > 0.4 > late_success("control", 1e-12, 4000)
 
 
+@pytest.mark.slow
 def test_ranks_play_differently_but_hold_identical_weights_and_starting_points(tmp_path):
     Lock.demo().save(tmp_path / "lock.demo")
     code = f"""

@@ -42,6 +42,7 @@ def test_a_run_folder_holds_what_the_interface_promises(short_run):
         )
 
 
+@pytest.mark.slow
 def test_eight_ranks_make_one_folder_and_one_display(tmp_path):
     smaller = ("vector.envs_per_rank=1", "total_frames=2e3")
     output = run("train", "game=montezuma", *smaller, ranks=8, cwd=tmp_path)
@@ -51,6 +52,7 @@ def test_eight_ranks_make_one_folder_and_one_display(tmp_path):
     assert len(latest(folder)["trainer"]["random_states"]) == 8
 
 
+@pytest.mark.slow
 def test_one_process_trains_with_no_mpi_library(tmp_path):
     environment = os.environ | {"MPI4PY_LIBMPI": str(tmp_path / "absent.so")}
     arguments = (*TINY, f"run_dir={tmp_path / 'run'}", "total_frames=1")
@@ -58,6 +60,7 @@ def test_one_process_trains_with_no_mpi_library(tmp_path):
     assert "no MPI library" in refusal("train", *arguments, ranks=2, env=environment)
 
 
+@pytest.mark.slow
 def test_a_launcher_of_another_mpi_is_refused():
     environment = os.environ | {"OMPI_COMM_WORLD_SIZE": "4", "OMPI_COMM_WORLD_RANK": "0"}
     assert "started 4 ranks" in refusal("train", env=environment)
@@ -82,6 +85,7 @@ def test_fault_10_resuming_restores_everything(short_run, copy):
         torch.testing.assert_close(after[key], before[key], atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_on_other_ranks_with_no_torn_or_repeated_rows(short_run, copy):
     with (copy / "metrics.jsonl").open("a") as file:
         file.write(json.dumps({"update": 9}) + '\n{"update": 1')
@@ -102,6 +106,7 @@ def test_a_worse_agent_does_not_replace_the_best(short_run, copy):
     assert latest(copy)["frames"] > torch.load(copy / "checkpoints" / "best.pt")["frames"] == 2048
 
 
+@pytest.mark.slow
 def test_with_no_budget_it_ends_at_mastery_and_shows_live_progress_on_a_terminal(tmp_path):
     # In Freeway, holding UP crosses the road: little enough to master in a test.
     Demo.from_actions("freeway", [1] * 400).until_score(1).save(tmp_path / "up.demo")
@@ -131,6 +136,7 @@ def test_with_no_budget_it_ends_at_mastery_and_shows_live_progress_on_a_terminal
     assert metrics(tmp_path / "run")[-1]["starting_point"] == 0
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs(tmp_path):
     smaller = ("vector.envs_per_rank=2", "ppo.rollout_steps=8", "ppo.refresh_steps=4")
     run("train", "preset=paper", *smaller, "total_frames=100", f"run_dir={tmp_path}")
@@ -141,6 +147,7 @@ def test_the_paper_preset_runs(tmp_path):
     assert len(metrics(tmp_path)) == 2
 
 
+@pytest.mark.slow
 def test_a_2018_file_trains_as_it_is_and_episodes_are_filmed(tmp_path):
     demo = (f"demo={published_demo('Pong')}", "demo_until_score=1", "game=pong")
     options = ("total_frames=1e3", "video_every=1", "observation.scale_to_float=true")
@@ -150,6 +157,7 @@ def test_a_2018_file_trains_as_it_is_and_episodes_are_filmed(tmp_path):
         assert next(video.decode(video=0)).width == 320
 
 
+@pytest.mark.slow
 def test_a_mistake_is_reported_once_however_many_ranks_there_are(tmp_path):
     Demo.from_actions("montezuma", [0] * 10).save(tmp_path / "idle.demo")
     line = refusal("train", "demo=idle.demo", ranks=2, cwd=tmp_path)
@@ -159,6 +167,7 @@ def test_a_mistake_is_reported_once_however_many_ranks_there_are(tmp_path):
 
 
 @pytest.mark.skipif(os.geteuid() or not shutil.which("ip"), reason="needs root and iproute2")
+@pytest.mark.slow
 def test_a_run_crosses_two_hosts(tmp_path):
     if subprocess.run(["unshare", "--net", "true"], check=False).returncode:
         pytest.skip("this machine allows no network namespaces")

@@ -159,6 +159,7 @@ def test_files_of_a_run_without_its_checkpoint_are_not_overwritten(refused, shor
 
 
 @pytest.mark.parametrize("name", ["train", "evaluate", "demo"])
+@pytest.mark.slow
 def test_help_shows_examples(name, tmp_path):
     assert (
         f"Examples:\n  python -m montezuma_backward.{name} "

@@ -163,6 +163,8 @@ def test_a_rank_that_raises_or_hangs_ends_the_job(tmp_path, fault, cause):
     code = f"""
 import os, runpy, time
 from montezuma_backward import ResetManager
+
+pytestmark = pytest.mark.slow
 if os.environ["PMI_RANK"] == "1":
     ResetManager.update = lambda *_: {fault}
 runpy.run_module("montezuma_backward.train", run_name="__main__")
