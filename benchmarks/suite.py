@@ -75,7 +75,7 @@ def _race_trees(
 ) -> None:
     """This checkout against the bare loop, and against any baseline."""
     contenders = {BARE: partial(stepping.bare, cores=options.cores)}
-    contenders |= {name + label: make(tree) for label, tree in options.trees.items()}  # type: ignore[misc]
+    contenders |= {name + label: make(tree) for label, tree in options.trees.items()}
     _race(
         options, dict(contenders), [(name, other) for other in contenders if other != name], rounds
     )

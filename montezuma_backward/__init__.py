@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from montezuma_backward.curriculum.replay_reset import ReplayResetEnv
     from montezuma_backward.curriculum.start_rule import StartRule
     from montezuma_backward.demos.demo import Demo
+    from montezuma_backward.demos.importing import import_demos
+    from montezuma_backward.demos.minari_datasets import export_demos
     from montezuma_backward.envs.replay import Restorable
     from montezuma_backward.evaluation.agent import load_agent
     from montezuma_backward.loggers.logger import Logger
@@ -28,6 +30,8 @@ __all__ = [
     "ResetManager",
     "Restorable",
     "StartRule",
+    "export_demos",
+    "import_demos",
     "load_agent",
 ]
 
@@ -42,6 +46,8 @@ _MODULES = {
     "ResetManager": "curriculum.manager",
     "Restorable": "envs.replay",
     "StartRule": "curriculum.start_rule",
+    "export_demos": "demos.minari_datasets",
+    "import_demos": "demos.importing",
     "load_agent": "evaluation.agent",
 }
 

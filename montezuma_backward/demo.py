@@ -1,4 +1,4 @@
-"""Inspect, verify, convert, trim and render demos. Files from 2018 are accepted everywhere.
+"""Inspect, verify, convert, trim, render, import and export demos.
 
 Examples:
   python -m montezuma_backward.demo info montezuma-first-room
@@ -6,6 +6,8 @@ Examples:
   python -m montezuma_backward.demo convert old.demo --game pitfall --out pitfall.demo
   python -m montezuma_backward.demo trim long.demo --score 5900 --out short.demo
   python -m montezuma_backward.demo render short.demo --out short.gif --speed 2
+  python -m montezuma_backward.demo import play.npz --game breakout --out play.demo
+  python -m montezuma_backward.demo export montezuma-level-1 --minari montezuma/searched-v0
 """
 
 import argparse
@@ -19,6 +21,8 @@ import numpy as np
 
 from montezuma_backward.demos import hazards
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.demos.importing import import_episodes
+from montezuma_backward.demos.minari_datasets import check_new_id, export_demos
 from montezuma_backward.demos.replay import ReplayError
 from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
 from montezuma_backward.errors import UserError
@@ -131,6 +135,38 @@ def render(options: argparse.Namespace) -> None:
     print("Wrote", " and ".join(str(path) for path in (video, sheet) if path))
 
 
+def import_(options: argparse.Namespace) -> None:
+    """Make a demo of each episode of an .npz, .npy, JSON or CSV file, or a Minari dataset."""
+    out = _new_file(options.out or f"{options.file.absolute().stem}-imported.demo", options)
+    settings = (options.frame_skip, options.full_action_space, options.partial)
+    episodes = import_episodes(options.file, options.game, *settings)
+    if len(episodes) == 1 and episodes[0].demo is None:
+        raise UserError(f"Cannot use {options.file}. {episodes[0].note}")
+    numbered = [out.with_stem(f"{out.stem}-{n}") for n in range(2, len(episodes) + 1)]
+    paths = [_new_file(path, options) for path in (out, *numbered)]
+    for number, (path, (demo, note)) in enumerate(zip(paths, episodes, strict=True), 1):
+        print(f"Episode {number}: {note}" if numbered else note)
+        if demo:
+            demo.save(path)
+            print(
+                f"Wrote {path}: {demo.game}, {demo.score:,.10g} points in {demo.frames:,} frames."
+            )
+            show_warnings(demo)
+    if failed := sum(demo is None for demo, _ in episodes):
+        raise UserError(
+            f"{failed} of the {len(episodes)} episodes gave no demo, for the reasons above."
+        )
+
+
+def export(options: argparse.Namespace) -> None:
+    """Write demos of one game as a Minari dataset."""
+    check_new_id(options.minari)
+    demos = [
+        demo for file in (options.file, *options.more) for demo in Demo.load_all(file, options.game)
+    ]
+    print(f"Wrote {export_demos(demos, options.minari)}: {len(demos)} episodes.")
+
+
 def positive_number(text: str) -> int:
     """Also takes 5,900 and 5e3."""
     number = float(re.sub(r",(?=\d{3}\b)", "", text))
@@ -146,9 +182,9 @@ def make_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     subs = {}
-    for command in (info, verify, convert, trim, render):
+    for command in (info, verify, convert, trim, render, import_, export):
         sub = subs[command] = commands.add_parser(
-            command.__name__, help=command.__doc__, description=command.__doc__
+            command.__name__.rstrip("_"), help=command.__doc__, description=command.__doc__
         )
         sub.set_defaults(command=command)
         sub.add_argument("file", type=Path, metavar="FILE")
@@ -158,6 +194,7 @@ def make_parser() -> argparse.ArgumentParser:
     for command, meaning in (
         (convert, "default: NAME-converted.demo, here"),
         (trim, "default: NAME-trimmed.demo, here"),
+        (import_, "further episodes go to OUT-2 and so on; default: NAME-imported.demo, here"),
         (render, "a .mp4 or .gif, with the sheet beside it, or a .png alone; default: NAME.mp4"),
     ):
         subs[command].add_argument("--out", "-o", type=Path, help=meaning)
@@ -168,6 +205,19 @@ def make_parser() -> argparse.ArgumentParser:
     subs[render].add_argument(
         "--speed", type=positive_number, default=1, help="play this many times as fast"
     )
+    for flag, meaning in (
+        (
+            "--full-action-space",
+            "its actions are of the 18-action set, if rewards do not show that",
+        ),
+        ("--partial", "keep the part that replays of an episode that departs"),
+    ):
+        subs[import_].add_argument(flag, action="store_true", default=None, help=meaning)
+    subs[import_].add_argument(
+        "--frame-skip", type=positive_number, help="frames that each action lasts"
+    )
+    subs[export].add_argument("more", type=Path, nargs="*", metavar="FILE")
+    subs[export].add_argument("--minari", required=True, metavar="ID", help="such as mine/pong-v0")
     return parser
 
 

@@ -39,6 +39,8 @@ class EvaluateConfig(Section):
     """Show the play in a window, one episode after another. Closing it lets the rest run fast."""
     save_demo: Literal["best"] | Count | None = None
     """Save an episode as a demo: `best`, or its number from 1."""
+    minari: str | None = None
+    """Also write the episodes as a Minari dataset with this id, such as montezuma/agent-v0."""
     max_episode_frames: Count = MAX_EPISODE_FRAMES
     """Episodes are cut at this length."""
     end_on_life_loss: bool = False

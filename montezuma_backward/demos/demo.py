@@ -5,6 +5,7 @@ import os
 import pickle
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -95,10 +96,29 @@ class Demo:
     def load(cls, path: str | os.PathLike[str], game: str | None = None) -> "Demo":
         """Read a demo file of this project or of 2018, or a bundled demo by its name.
 
-        Nothing in the file is executed. A 2018 file is replayed to find its repair; any other
-        is not replayed until `verify`.
+        Nothing in the file is executed. A 2018 file is replayed to find its repair, and a
+        recording is imported if that needs no options. Others are not replayed until `verify`.
         """
+        first, *others = cls.load_all(path, game)
+        if others:
+            raise UserError(
+                f"{path} has {1 + len(others):,} episodes. `demo import` makes a demo of each."
+            )
+        return first
+
+    @classmethod
+    def load_all(cls, path: str | os.PathLike[str], game: str | None = None) -> "list[Demo]":
+        """As `load`, for a file that may hold several episodes."""
+        from montezuma_backward.demos import importing  # it makes demos
+
         path = or_bundled(path, "demos")
+        with suppress(schema.NoRewardsError):
+            if not importing.is_recording(path):
+                return [cls._load_pickle(path, game)]
+        return importing.import_demos(path, game)
+
+    @classmethod
+    def _load_pickle(cls, path: Path, game: str | None) -> "Demo":
         wanted = resolve_game(game) if game else None
         try:
             file = schema.parse(schema.read_bytes(path))
@@ -224,8 +244,13 @@ class Demo:
 
 def game_of(path: str | os.PathLike[str]) -> str:
     """The game that a demo file is for, found without replaying it."""
+    from montezuma_backward.demos import importing
+
     path = or_bundled(path, "demos")
-    return _choose_game(schema.parse(schema.read_bytes(path)), None, path)
+    with suppress(schema.NoRewardsError):
+        if not importing.is_recording(path):
+            return _choose_game(schema.parse(schema.read_bytes(path)), None, path)
+    return importing.stated_game(path)
 
 
 def _choose_game(file: schema.DemoFile, wanted: str | None, path: Path) -> str:

@@ -23,7 +23,7 @@ def recorded_rom(file: DemoFile) -> str:
     return file.checkpoints[0][28:60].decode("latin1") if file.checkpoints else ""
 
 
-def _recorded_ram(state: bytes) -> np.ndarray | None:
+def recorded_ram(state: bytes) -> np.ndarray | None:
     """Read the RAM out of an old state, which would crash ALE if it were restored."""
     values = state.partition(_RAM_MARK)[2][: 4 * RAM_BYTES]
     return np.frombuffer(values, "<u4").astype(np.uint8) if len(values) == 4 * RAM_BYTES else None
@@ -49,7 +49,7 @@ def find_repair(file: DemoFile, game: str) -> Repair:
     emulator = Emulator(game)
     patches = {}
     for frame in replay(emulator, actions, rewards, {}):
-        if frame in states and (ram := _recorded_ram(states[frame])) is not None:
+        if frame in states and (ram := recorded_ram(states[frame])) is not None:
             changed = np.flatnonzero(ram != emulator.ram())
             if changed.size:
                 patches[frame] = {int(address): int(ram[address]) for address in changed}

@@ -70,6 +70,11 @@ def _plain(value: Any) -> Any:
 
 def load_dict(data: bytes) -> dict[Any, Any]:
     """The pickled dict, with NumPy scalars as numbers and arrays flattened."""
+    if not re.match(rb"$|\x80|\((d|$)|}", data):
+        raise UserError(
+            "It is not a demo, or any kind of recording that can be imported. Those are files "
+            "named .npz, .npy, .json, .csv, .tsv or .txt, and the folders of Minari datasets."
+        )
     try:
         check_pickle(data)
         content = _Unpickler(io.BytesIO(data), encoding="latin1").load()

@@ -66,8 +66,18 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
+class NoRewardsError(UserError):
+    """The file has to be imported as a recording."""
+
+
 def parse(data: bytes) -> DemoFile:
-    content: dict[Any, Any] = load_dict(data)
+    content = load_dict(data)
+    if not {"rewards", "format_version"} & content.keys():
+        raise NoRewardsError("It is not a demo: it holds no rewards.")
+    return validated(content)
+
+
+def validated(content: dict[Any, Any]) -> DemoFile:
     version = content.get("format_version")
     if isinstance(version, int) and FORMAT_VERSION < version < 2**31:
         raise UserError(

@@ -28,8 +28,8 @@ class Simulator(ABC):
         """Of what a score depends on, for its results file."""
         return {}
 
-    def load_demo(self, path: Path) -> Demo:
-        return Demo.load(path)
+    def load_demos(self, path: Path) -> list[Demo]:
+        return [Demo.load(path)]
 
     @abstractmethod
     def replay(self, demo: Demo) -> Replay:

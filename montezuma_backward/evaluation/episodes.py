@@ -13,6 +13,7 @@ import torch
 
 from montezuma_backward.config import STICKY, EvaluateConfig
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.demos.minari_datasets import EpisodeRecorder
 from montezuma_backward.envs.simulator import Env
 from montezuma_backward.envs.video import EpisodeVideo
 from montezuma_backward.evaluation.agent import Agent, act_together
@@ -52,21 +53,25 @@ def _stock_env(agent: Agent, config: EvaluateConfig) -> Env:
     return agent.simulator.stock_env(PROTOCOLS[config.protocol].sticky, config.max_episode_frames)
 
 
+def _wrapped(agent: Agent, config: EvaluateConfig, stock: Env) -> Env:
+    return agent.wrap(stock, PROTOCOLS[config.protocol].noop_max)
+
+
 def _steps(
-    agent: Agent, config: EvaluateConfig, number: int, stock: Env, video: Path | None
+    agent: Agent, config: EvaluateConfig, number: int, env: Env, video: Path | None
 ) -> Steps:
     """The episode depends on `config.seed` and `number`, not on where or beside what it runs."""
     protocol, simulator = PROTOCOLS[config.protocol], agent.simulator
     seeds = np.random.SeedSequence([config.seed, number]).generate_state(3).tolist()
     env_seed, agent_seed, noise_seed = seeds
-    noise, env = np.random.default_rng(noise_seed), agent.wrap(stock, protocol.noop_max)
+    noise = np.random.default_rng(noise_seed)
     with ExitStack() as resources:
         if video:
-            env = EpisodeVideo(env, video, simulator.frames_per_second(stock)[1])
+            env = EpisodeVideo(env, video, simulator.frames_per_second(env)[1])
             resources.callback(env.finish)
         observation, info = simulator.reset(env, env_seed)
         agent.reset(agent_seed)
-        score, steps, ending, forced = 0.0, 0, "", simulator.opening_action(stock)
+        score, steps, ending, forced = 0.0, 0, "", simulator.opening_action(env)
         while not ending:
             if protocol.epsilon and noise.random() < protocol.epsilon:
                 forced = int(noise.integers(agent.policy.action_count))
@@ -93,13 +98,25 @@ def play_episode(
     observer: Observer | None = None,
 ) -> Episode:
     with closing(_stock_env(agent, config)) as stock:
-        steps = _steps(agent, config, number, observer(stock) if observer else stock, video)
-        observation = next(steps)
-        try:
-            while True:
-                observation = steps.send(agent.act(observation, PROTOCOLS[config.protocol].greedy))
-        except StopIteration as end:
-            return Episode(*end.value)
+        env = _wrapped(agent, config, observer(stock) if observer else stock)
+        return _play_alone(agent, config, _steps(agent, config, number, env, video))
+
+
+def _play_alone(agent: Agent, config: EvaluateConfig, steps: Steps) -> Episode:
+    observation = next(steps)
+    try:
+        while True:
+            observation = steps.send(agent.act(observation, PROTOCOLS[config.protocol].greedy))
+    except StopIteration as end:
+        return Episode(*end.value)
+
+
+def recorded_episode(agent: Agent, config: EvaluateConfig, number: int) -> EpisodeRecorder:
+    """Plays it again, and keeps what the agent saw and chose."""
+    with closing(_stock_env(agent, config)) as stock:
+        env = EpisodeRecorder(_wrapped(agent, config, stock))
+        _play_alone(agent, config, _steps(agent, config, number, env, None))
+    return env
 
 
 def episode_as_demo(agent: Agent, config: EvaluateConfig, number: int) -> Demo:
@@ -134,7 +151,7 @@ class EpisodeBatch:
         for number in numbers:
             agent, video = copy(self._agent), self._video if number == 0 else None
             env = self._spare_envs.pop() if self._spare_envs else _stock_env(agent, self._config)
-            steps = _steps(agent, self._config, number, env, video)
+            steps = _steps(agent, self._config, number, _wrapped(agent, self._config, env), video)
             self._running[_Running(agent, env, steps)] = next(steps)
         ended, until = [], time.monotonic() + _TURN_SECONDS
         while self._running and time.monotonic() < until:

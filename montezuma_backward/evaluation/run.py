@@ -11,12 +11,14 @@ from rich.console import Console
 from rich.progress import track
 
 from montezuma_backward.config import EvaluateConfig
+from montezuma_backward.demos.minari_datasets import write_dataset
 from montezuma_backward.evaluation.agent import Agent
 from montezuma_backward.evaluation.episodes import (
     Episode,
     EpisodeBatch,
     episode_as_demo,
     play_episode,
+    recorded_episode,
 )
 from montezuma_backward.evaluation.results import (
     EvaluateResult,
@@ -82,6 +84,9 @@ def _evaluate_one(evaluation: Evaluation, callbacks: Callbacks, world: World) ->
             demo = episode_as_demo(agent, config, number)
             demo.save(path := unused(out / f"episode-{number + 1}.demo"))
             print(f"Wrote {path}: {demo.score:,.10g} points in {demo.frames:,} frames.")
+        if config.minari:
+            again = (recorded_episode(agent, config, episode.number) for episode in episodes)
+            print(f"Minari dataset: {write_dataset(config.minari, again, describe(result))}")
 
     world.on_first_rank(write)
     return result

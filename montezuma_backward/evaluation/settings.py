@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from montezuma_backward.checkpoints.checkpoint import Checkpoint, locate
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import EvaluateConfig, components, compose
+from montezuma_backward.demos.minari_datasets import check_new_id
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.desktop import open_display
@@ -71,6 +72,10 @@ def plan_evaluations(keys: Mapping[str, Any]) -> Plan:
             _check_possible(config, checkpoint)
             wanted.append((name, config, checkpoint))
     _, config, checkpoint = wanted[0]
+    if config.minari:
+        if len(wanted) > 1:
+            raise UserError("minari= takes one checkpoint and one protocol.")
+        check_new_id(config.minari)
     if config.window:
         open_display("leave out window= and watch the video")
     label = f"{checkpoint.config.game}-{config.protocol if len(wanted) == 1 else 'comparison'}"

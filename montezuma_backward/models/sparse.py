@@ -4,6 +4,8 @@ The image is cut into square patches, as wide as the first layer's stride. In mo
 patch in eight is not zero once the background is subtracted.
 """
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -115,8 +117,7 @@ class SparseStem(nn.Module):
         pixels = words.take(firsts[:, None] + self.patch_words).view(torch.uint8)
         x = pixels.unflatten(1, (-1, side**2)).float()
         x -= backgrounds.index_select(0, nearest.index_select(0, samples) * self.patches + cells)
-        x, bias = x.flatten(1), layers[0].bias
-        assert bias is not None
+        x, (bias, *later_biases) = x.flatten(1), (cast("Tensor", layer.bias) for layer in layers)
         if self.depth == 1:
             # One tap for each of the patches that the kernel covers.
             taps = weight.view(*weight.shape[:2], span, side, span, side).permute(1, 3, 5, 2, 4, 0)
@@ -126,9 +127,11 @@ class SparseStem(nn.Module):
             )
         else:
             # Where nothing moves, the first layer gives relu(bias). Only the rest is scattered.
-            still, second = bias.relu(), layers[1]
+            still = bias.relu()
             x = functional.linear(x, weight.flatten(1), bias).relu_() - still
-            taps = second.weight.flatten(2).permute(1, 2, 0).contiguous()
-            empty = scatter.taps_used @ (still @ taps.flatten(1)).view(taps.shape[1:]) + second.bias
+            taps = layers[1].weight.flatten(2).permute(1, 2, 0).contiguous()
+            empty = (
+                scatter.taps_used @ (still @ taps.flatten(1)).view(taps.shape[1:]) + later_biases[0]
+            )
         maps = scatter(x, samples, cells, taps, empty.expand(count, -1, -1)).relu_()
         return maps.unflatten(1, scatter.out_grid).permute(0, 3, 1, 2)

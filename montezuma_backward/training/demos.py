@@ -6,6 +6,7 @@ from typing import Any
 
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.demos.importing import is_recording
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import bundled, or_bundled
@@ -22,7 +23,9 @@ def demo_paths(config: TrainConfig) -> list[Path]:
     paths = [
         file
         for path in (or_bundled(name, "demos") for name in names)
-        for file in (sorted(path.glob("*.demo")) if path.is_dir() else [path])
+        for file in (
+            sorted(path.glob("*.demo")) if path.is_dir() and not is_recording(path) else [path]
+        )
     ]
     if not 1 <= len(paths) <= MAX_DEMOS:
         raise UserError(f"demo= names {len(paths)} demo files. Name 1 to {MAX_DEMOS}.")
@@ -30,7 +33,11 @@ def demo_paths(config: TrainConfig) -> list[Path]:
 
 
 def load_demos(config: TrainConfig) -> list[Demo]:
-    demos = [simulator_for(config).load_demo(path) for path in demo_paths(config)]
+    demos = [demo for path in demo_paths(config) for demo in simulator_for(config).load_demos(path)]
+    if len(demos) > MAX_DEMOS:
+        raise UserError(
+            f"demo= has {len(demos)} episodes. Import them, and name up to {MAX_DEMOS}."
+        )
     score = config.demo_until_score
     return demos if score is None else [demo.until_score(score) for demo in demos]
 

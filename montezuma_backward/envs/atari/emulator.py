@@ -76,6 +76,10 @@ def is_stock_env(env: gym.Env[Any, Any]) -> bool:
     return isinstance(env.unwrapped, ale_py.AtariEnv)
 
 
+def gymnasium_id(game: str) -> str:
+    return f"ALE/{resolve_game(game).title().replace('_', '')}-v5"
+
+
 class Emulator:
     """A console just switched on, with no randomness. Actions index the minimal action set."""
 

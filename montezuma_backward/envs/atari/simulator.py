@@ -11,6 +11,7 @@ import numpy as np
 
 from montezuma_backward.config import PlayConfig
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.demos.importing import is_recording
 from montezuma_backward.envs.atari.emulator import (
     ALE_VERSION,
     FRAMES_PER_SECOND,
@@ -37,20 +38,20 @@ class AtariSimulator(Simulator):
     def versions(self) -> dict[str, str]:
         return {"ale_version": ALE_VERSION}
 
-    def load_demo(self, path: Path) -> Demo:
+    def load_demos(self, path: Path) -> list[Demo]:
         """Importing a 2018 file replays all of it, so the result is kept for the next run."""
         game = self.config.game
-        if not path.is_file():
-            return Demo.load(path, game)  # for its message
+        if not path.is_file() or is_recording(path):
+            return Demo.load_all(path, game)
         with path.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
         kept = cache_folder() / f"{game}-{ALE_VERSION}-{checksum[:24]}.demo"
         with suppress(UserError):
-            return Demo.load(kept)
+            return [Demo.load(kept)]
         # Training takes its states from its own replay; these would only be sent to every worker.
         demo = replace(Demo.load(path, game), checkpoints={})
         demo.save(kept)
-        return demo
+        return [demo]
 
     def replay(self, demo: Demo) -> AtariReplay:
         return AtariReplay(demo, self.config.observation)
