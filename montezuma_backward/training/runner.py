@@ -101,9 +101,8 @@ class Runner:
             if self.state.evaluation_due_at is None:
                 self.state.evaluation_due_at = self._evaluator.first_due_at
 
-        self._places = PlaceCounts(
-            [d.frames for d in parts.demos], parts.replays[0].frames_per_step
-        )
+        demo_frames = [demo.frames for demo in parts.demos]
+        self._places = PlaceCounts(demo_frames, parts.replays[0].frames_per_step)
         self._places_at, self._run_log = self.state.frames, resources.enter_context(RunLog())
         self._stop = resources.enter_context(stop_requests())
         self._stopping: Ending | None = None
@@ -134,13 +133,8 @@ class Runner:
 
             seconds = state.seconds - began
             row |= {} if losses["skipped_share"] else self._evaluate_if_due()
-            row = (
-                manager.metrics()
-                | episode_summary(records)
-                | {"imitation_loss": 0.0}
-                | losses
-                | row
-            )
+            row |= manager.metrics() | episode_summary(records)
+            row |= {"imitation_loss": 0.0} | losses
             self._log(row)
             self._save_if_due(row, seconds)
         self._watchdog.timing, self._watchdog.on_slow_stop = False, None
