@@ -34,6 +34,8 @@ class Minibatch(NamedTuple):
 class AuxiliaryLoss(nn.Module, ABC):
     """Its own parameters are trained with the policy's, kept alike on all ranks, and saved."""
 
+    reads_observations = True  # of the minibatch; if no loss does, they are not copied into it
+
     def __init__(self, policy: Policy, demos: Sequence[DemoSteps], config: TrainConfig) -> None:
         super().__init__()
         self.demos, self.config = demos, config

@@ -16,6 +16,8 @@ _SEQUENCE_STEPS = 16
 class Imitation(AuxiliaryLoss):
     """A policy with a memory learns from sequences of steps, each begun with that empty."""
 
+    reads_observations = False
+
     def weight(self, progress: float) -> float:
         config = self.config.imitation
         return config.weight * linear_schedule(config.final_share, progress)

@@ -100,6 +100,10 @@ class PPO:
         if not self._policy.recurrent:
             fields = [field.flatten(0, 1)[None] for field in fields]
 
+        observations = fields[2]
+        if not any(loss.reads_observations for loss in self._auxiliary):
+            fields[2] = observations[:, :, :0]  # the policy reads them where they lie
+
         self._trained.train()
         metrics = []
         for _ in range(config.epochs):
@@ -107,7 +111,7 @@ class PPO:
             for chosen in order.to(self._policy.device).tensor_split(config.minibatches):
                 returns, advantages, *picked = (field.index_select(1, chosen) for field in fields)
                 steps = Rollout(*picked)
-                outputs = self._policy.unroll(steps.observations, steps.hidden, steps.starts)
+                outputs = self._policy.unroll(observations, steps.hidden, steps.starts, chosen)
                 loss, parts = self._loss(Minibatch(steps, outputs, returns, advantages), progress)
                 metrics.append(torch.stack([self._gradient_step(loss, rate), *parts]).detach())
 

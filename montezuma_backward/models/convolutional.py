@@ -177,7 +177,12 @@ class ConvEncoder(Encoder):
             self._refresh()
             self.config = self.config.replaced({"scenes": self.backgrounds.size})
 
-    def forward(self, packed: Tensor) -> Tensor:
+    def encode_rows(self, packed: Tensor, rows: Tensor) -> Tensor:
+        # The sparse layers read few of a row's bytes, so a copy would cost more than they do.
+        in_place = self.stem and not (self.film or self.crop) and type(self) is ConvEncoder
+        return self(packed, rows) if in_place else super().encode_rows(packed, rows)
+
+    def forward(self, packed: Tensor, rows: Tensor | None = None) -> Tensor:
         layers, done = cast("list[nn.Conv2d]", list(self.convolutions)), 1
         # Scaling and differencing are linear, so they cost less in the weights than in the input.
         weight = (layers[0].weight.movedim(1, -1) @ self.mixing).movedim(-1, 1)
@@ -189,15 +194,20 @@ class ConvEncoder(Encoder):
             )
         else:
             images, nearest, changed = self._unpacked(packed)
-            sparse = self.stem and changed.count_nonzero() <= MAX_SPARSE_SHARE * changed.numel()
+            if rows is not None:
+                nearest, changed = nearest[rows], changed.index_select(0, rows)
+            sparse = self.stem and changed.sum() <= MAX_SPARSE_SHARE * changed.numel()
+            if rows is not None and not sparse:
+                return self.forward(packed.index_select(0, rows))
             foreground = self._foreground(images, nearest) if self.crop or not sparse else images
             features = [self.film(images)] if self.film else []
             features += [self.crop(foreground, self.mixing)] if self.crop else []
             features += [self.backgrounds.one_hot(nearest)]
             if self.stem and sparse:
-                x = self.stem(
-                    packed, changed, nearest, self.background_patches, weight.contiguous(), layers
-                )
+                # In bfloat16 each new number of patches would need a new kernel.
+                with torch.autocast(packed.device.type, enabled=False):
+                    patches, weight = self.background_patches, weight.float().contiguous()
+                    x = self.stem(packed, rows, changed, nearest, patches, weight, layers)
                 done = self.stem.depth
             else:
                 x = self._first_layer(foreground, weight)

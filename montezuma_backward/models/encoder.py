@@ -27,6 +27,10 @@ class Encoder(nn.Module, ABC):
     def forward(self, packed: Tensor) -> Tensor:
         """From a batch, as `pack` gave it, to a vector of floats for each observation."""
 
+    def encode_rows(self, packed: Tensor, rows: Tensor) -> Tensor:
+        """As `forward`, for a minibatch of a rollout."""
+        return self(packed.index_select(0, rows))  # type: ignore[no-any-return]
+
     def pack(self, observations: np.ndarray) -> np.ndarray:
         """Preprocessing that learns nothing. It runs once a step, and rollouts keep its result."""
         return np.array(observations)

@@ -83,11 +83,12 @@ class Policy(nn.Module):
             return packed.pin_memory().to(self.device, non_blocking=True)
         return packed.to(self.device)
 
-    def encode(self, packed: Tensor) -> Tensor:
+    def encode(self, packed: Tensor, rows: Tensor | None = None) -> Tensor:
         # The heads stay in float32: bfloat16 is too coarse for a probability ratio near 1.
         halved = self.mixed_precision
         with torch.autocast(packed.device.type, torch.bfloat16) if halved else nullcontext():
-            x = self.dense(self.encoder(packed))
+            x = self.encoder(packed) if rows is None else self.encoder.encode_rows(packed, rows)
+            x = self.dense(x)
         return functional.relu(self.norm(x.float()))
 
     def _heads(self, features: Tensor, hidden: Tensor) -> Outputs:
@@ -103,7 +104,16 @@ class Policy(nn.Module):
         outputs = self.eval()(self.pack(observation[None]), self.initial_hidden(1))
         return all(bool(values.isfinite().all()) for values in (*outputs, *self.parameters()))
 
-    def unroll(self, packed: Tensor, hidden: Tensor, starts: Tensor) -> Outputs:
-        """As `forward`, over (time, batch). `hidden[t]` is read at t = 0 and where `starts[t]`."""
-        encoded = self.encode(packed.flatten(0, 1)).unflatten(0, packed.shape[:2])
+    def unroll(
+        self, packed: Tensor, hidden: Tensor, starts: Tensor, columns: Tensor | None = None
+    ) -> Outputs:
+        """As `forward`, over (time, batch). `hidden[t]` is read at t = 0 and where `starts[t]`.
+
+        With `columns`, the batch is `packed[:, columns]`.
+        """
+        rows = None
+        if columns is not None:
+            times = torch.arange(len(packed), device=packed.device)
+            rows = (packed.shape[1] * times[:, None] + columns).flatten()
+        encoded = self.encode(packed.flatten(0, 1), rows).unflatten(0, (len(packed), -1))
         return self._heads(*self.memory.unroll(encoded, hidden, starts))

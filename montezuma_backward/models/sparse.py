@@ -4,7 +4,7 @@ The image is cut into square patches, as wide as the first layer's stride. In mo
 patch in eight is not zero once the background is subtracted.
 """
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,36 +16,80 @@ from montezuma_backward.models.layers import check_size
 # A row of a patch is compared and copied as one integer.
 _WORDS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 Grid = tuple[int, int]
+Found = tuple[Tensor, Tensor, list[int]]
+
+
+class _ScatterSum(torch.autograd.Function):
+    """relu(empty + terms at their places), without the copies that autograd would make.
+
+    Each sample has one spare place after its outputs, for terms that belong to none.
+    """
+
+    @staticmethod
+    def forward(context: Any, terms: Tensor, places: Tensor, empty: Tensor, count: int) -> Tensor:
+        sums = functional.pad(empty, (0, 0, 0, 1), value=-torch.inf).repeat(count, 1)
+        sums = sums.index_add_(0, places, terms).relu_().view(count, -1, sums.shape[1])
+        context.save_for_backward(places, sums)
+        return sums
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:
+        places, sums = context.saved_tensors
+        gradient = torch.ops.aten.threshold_backward(gradient, sums, 0)
+        return gradient.flatten(0, 1).index_select(0, places), None, gradient.sum(0)[:-1], None
 
 
 class ScatterConv(nn.Module):
-    """A convolution of a grid of mostly zeros. Each other cell adds to the outputs it reaches."""
+    """A convolution of a grid of mostly zeros. Each other cell adds to the outputs it reaches.
 
-    targets: Tensor  # for each cell and tap of the kernel, the output, or -1
+    With a stride, a cell meets only some of the kernel's taps. Cells that meet the same ones are
+    of one phase, and share a matrix product.
+    """
+
+    phases: Tensor  # of each cell
+    targets: Tensor  # for each cell and tap of its phase, the output; a spare one past the edge
     taps_used: Tensor  # for each output, which taps are not on padding
 
     def __init__(self, grid: Grid, out_grid: Grid, kernel: int, stride: int) -> None:
         super().__init__()
         check_size(out_grid[0] * out_grid[1] * kernel**2 * 8)
         self.out_grid, self._outputs = out_grid, out_grid[0] * out_grid[1]
+        self._kernel, self._stride, self._span = kernel, stride, -(-kernel // stride)
         rows, columns, down, across = np.indices((*out_grid, kernel, kernel)).reshape(4, -1)
-        outputs, taps = rows * out_grid[1] + columns, down * kernel + across
+        outputs = rows * out_grid[1] + columns
         rows, columns = rows * stride + down, columns * stride + across
         inside = (rows < grid[0]) & (columns < grid[1])
-        targets = np.full((grid[0] * grid[1], kernel**2), -1)
-        targets[(rows * grid[1] + columns)[inside], taps[inside]] = outputs[inside]
-        self.register_buffer("targets", torch.from_numpy(targets), False)
+        targets = np.full((*grid, self._span, self._span), self._outputs)
+        places = np.stack([rows, columns, down // stride, across // stride])
+        targets[*places[:, inside]] = outputs[inside]
+        phases = np.add.outer(np.arange(grid[0]) % stride * stride, np.arange(grid[1]) % stride)
+        self.register_buffer("phases", torch.from_numpy(phases).flatten(), False)
+        self.register_buffer("targets", torch.from_numpy(targets).flatten(0, 1), False)
         self.register_buffer("taps_used", torch.tensor(inside).view(-1, kernel**2).float(), False)
 
+    def find(self, changed: Tensor) -> Found:
+        """The sample and cell of each that is not zero, by phase, and each phase's count."""
+        samples, cells = changed.nonzero().unbind(1)
+        if self._stride == 1:
+            return samples, cells, [len(cells)]
+        phases = self.phases.take(cells)
+        order = phases.short().argsort(stable=True)
+        return samples.take(order), cells.take(order), phases.bincount(minlength=1).tolist()
+
     def forward(
-        self, values: Tensor, samples: Tensor, cells: Tensor, weight: Tensor, empty: Tensor
+        self, values: Tensor, found: Found, weight: Tensor, empty: Tensor, count: int
     ) -> Tensor:
-        """`weight` is (inputs, taps, channels), and `empty` is the batch's output for all zeros."""
-        targets = self.targets.index_select(0, cells)
-        used = (targets >= 0).flatten().nonzero()[:, 0]
-        places = (targets + self._outputs * samples[:, None]).flatten().index_select(0, used)
-        terms = (values @ weight.flatten(1)).view(-1, weight.shape[-1]).index_select(0, used)
-        return empty.flatten(0, 1).index_add(0, places, terms.to(empty.dtype)).view(empty.shape)
+        """With ReLU. `weight` is (inputs, taps, channels); `empty` is the sum for all zeros."""
+        (samples, cells, counts), stride = found, self._stride
+        weight = weight.unflatten(1, (self._kernel, self._kernel))
+        places = self.targets.index_select(0, cells) + (self._outputs + 1) * samples[:, None, None]
+        terms, outputs = [], []
+        groups = zip(values.split(counts), places.split(counts), strict=True)
+        for phase, (own, own_places) in enumerate(groups):
+            taps = weight[:, phase // stride :: stride, phase % stride :: stride]
+            terms.append((own @ taps.flatten(1)).view(-1, taps.shape[-1]))
+            outputs.append(own_places[:, : taps.shape[1], : taps.shape[2]].flatten())
+        return _ScatterSum.apply(torch.cat(terms), torch.cat(outputs), empty, count)[:, :-1]  # type: ignore[no-any-return]
 
 
 class SparseStem(nn.Module):
@@ -100,6 +144,7 @@ class SparseStem(nn.Module):
     def forward(
         self,
         packed: Tensor,
+        rows: Tensor | None,
         changed: Tensor,
         nearest: Tensor,
         backgrounds: Tensor,
@@ -109,11 +154,13 @@ class SparseStem(nn.Module):
         """The feature maps after `depth` layers. `weight` takes the place of the first layer's.
 
         Each row of `packed` begins with its frames, and `backgrounds` are as `cut` gives them.
+        With `rows`, the batch is those rows of `packed`.
         """
-        side, span, scatter, count = self._side, self._span, self.scatter, len(packed)
-        samples, cells = changed.nonzero().unbind(1)
+        side, span, scatter = self._side, self._span, self.scatter
+        samples, cells, _ = found = scatter.find(changed)
         words = packed.view(_WORDS[side])
-        firsts = samples * words.shape[1] + self.first_words.index_select(0, cells)
+        firsts = (samples if rows is None else rows.take(samples)) * words.shape[1]
+        firsts += self.first_words.take(cells)
         pixels = words.take(firsts[:, None] + self.patch_words).view(torch.uint8)
         x = pixels.unflatten(1, (-1, side**2)).float()
         x -= backgrounds.index_select(0, nearest.index_select(0, samples) * self.patches + cells)
@@ -133,5 +180,5 @@ class SparseStem(nn.Module):
             empty = (
                 scatter.taps_used @ (still @ taps.flatten(1)).view(taps.shape[1:]) + later_biases[0]
             )
-        maps = scatter(x, samples, cells, taps, empty.expand(count, -1, -1)).relu_()
+        maps = scatter(x, found, taps, empty, len(changed))
         return maps.unflatten(1, scatter.out_grid).permute(0, 3, 1, 2)

@@ -84,6 +84,17 @@ def test_a_busy_screen_colour_or_an_odd_size_takes_the_plain_layers(shape, speck
     )
 
 
+@pytest.mark.parametrize("device", ["cpu", GPU])
+@pytest.mark.parametrize("specks", [60, 20_000])
+def test_a_minibatch_read_in_place_equals_its_copy(device, specks):
+    policy, observations = fitted((2, 105, 80), specks)
+    packed = policy.to(device).pack(np.concatenate([observations, observations[::-1]]))
+    packed, columns = packed.unflatten(0, (2, 5)), torch.tensor([4, 0, 2], device=device)
+    state = policy.initial_hidden(2, 3), torch.zeros(2, 3, dtype=torch.bool, device=device)
+    copied = policy.unroll(packed[:, columns], *state)
+    torch.testing.assert_close(policy.unroll(packed, *state, columns), copied)
+
+
 def test_loaded_backgrounds_are_the_ones_subtracted_in_mixed_precision_too():
     policy, observations = fitted((2, 105, 80), 60)
     loaded = Policy((2, 105, 80), 5, PolicyConfig(scenes=3))
