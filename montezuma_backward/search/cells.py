@@ -1,8 +1,10 @@
 """Reduce a moment of a game to a cell: a few bytes that similar states share."""
 
+from functools import cache
 from typing import Protocol
 
 import cv2
+import numpy as np
 
 from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.search.config import SearchConfig
@@ -25,6 +27,24 @@ class Cells(Protocol):
         """How many things worth keeping the player has."""
 
 
+@cache
+def _area_weights(length: int, parts: int) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of a running sum that give each part's mean, and their weights."""
+    edges = np.linspace(0, length, parts + 1)
+    at_edges = np.maximum(1 - abs(edges[:, None] - np.arange(length + 1)), 0)
+    weights = np.diff(at_edges, axis=0) * parts / length
+    used = np.flatnonzero(weights.any(axis=0))
+    return used, weights[:, used]
+
+
+def downscaled(screen: np.ndarray, width: int, height: int) -> np.ndarray:
+    """OpenCV's area resize, from a summed-area table: several times as fast for a small result."""
+    rows, row_weights = _area_weights(screen.shape[0], height)
+    columns, column_weights = _area_weights(screen.shape[1], width)
+    sums = cv2.integral(screen).take(rows, 0).take(columns, 1)
+    return np.rint(row_weights @ sums @ column_weights.T).astype(np.uint8)  # type: ignore[no-any-return]
+
+
 class ScreenCells:
     def __init__(self, config: SearchConfig) -> None:
         self._size = (config.screen_width, config.screen_height)
@@ -35,7 +55,7 @@ class ScreenCells:
         pass
 
     def read(self, emulator: Emulator) -> bytes:
-        small = cv2.resize(emulator.grey_screen(), self._size, interpolation=cv2.INTER_AREA)
+        small = downscaled(emulator.grey_screen(), *self._size)
         return b"\0" + (small // self._shade).tobytes()
 
     def items(self, cell: bytes) -> int:

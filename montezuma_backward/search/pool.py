@@ -1,9 +1,13 @@
 """Share rollouts out among the workers of all ranks."""
 
+import os
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
+
+import numpy as np
 
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.workers import WorkerPool, interleaved, round_robin
@@ -16,6 +20,25 @@ from montezuma_backward.search.rollouts import (
 )
 
 _MIN_ROUND, _TASKS_EACH = 32, 8
+_TICKET = np.dtype(np.uint16)
+
+
+class TicketTaker:
+    """Rollouts differ in length, so each process takes the next task that is free.
+
+    A task's ticket is its number, in a pipe that all of a rank's processes read.
+    """
+
+    def __init__(self, build: Callable[[], RolloutWorker], tickets: int) -> None:
+        self._worker, self._tickets = build(), tickets
+
+    def run(self, tasks: Sequence[RolloutTask]) -> dict[int, RolloutResult]:
+        results = {}
+        with suppress(BlockingIOError):  # none is left
+            while ticket := os.read(self._tickets, _TICKET.itemsize):
+                number = int(np.frombuffer(ticket, _TICKET)[0])
+                (results[number],) = self._worker.run([tasks[number]])
+        return results
 
 
 class RolloutPool(WorkerPool):
@@ -27,12 +50,25 @@ class RolloutPool(WorkerPool):
         self.size = sum(world.gather(processes))
         # A larger round reacts later to a discovery, so it grows only to keep everyone busy.
         self.round_size = max(_MIN_ROUND, _TASKS_EACH * self.size)
-        super().__init__([partial(RolloutWorker, game, config)] * processes)
+        self._tickets = taken, _ = os.pipe()
+        os.set_blocking(taken, False)
+        build = partial(RolloutWorker, game, config)
+        super().__init__([partial(TicketTaker, build, taken)] * processes, [taken])
+
+    def _run_here(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
+        os.write(self._tickets[1], np.arange(len(tasks), dtype=_TICKET).tobytes())
+        results = ChainMap(*self.call("run", [tasks] * (len(self.workers) + 1)))
+        return [results[number] for number in range(len(tasks))]
+
+    def close(self) -> None:
+        super().close()
+        for descriptor in self._tickets:
+            os.close(descriptor)
 
     def run(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
         own = self._world.scatter(round_robin(tasks, self._world.size))
         try:
-            own_results = self.map("run", own)
+            own_results = self._run_here(own)
         except BaseException:
             if self._world.size > 1:  # the other ranks are waiting to hand in theirs
                 traceback.print_exc()
@@ -44,7 +80,7 @@ class RolloutPool(WorkerPool):
 
     def serve(self) -> None:
         while (tasks := self._world.scatter(None)) is not None:
-            self._world.collect(self.map("run", tasks))
+            self._world.collect(self._run_here(tasks))
 
     @contextmanager
     def leading(self) -> Iterator[None]:

@@ -15,6 +15,7 @@ from support import FIRST_ROOM, ROOT, TINY, eventually, finish, metrics, refusal
 from montezuma_backward import Demo
 from montezuma_backward.envs.atari.emulator import Emulator
 
+pytestmark = pytest.mark.slow
 KEYS = {"UP": "Up", "DOWN": "Down", "LEFT": "Left", "RIGHT": "Right", "FIRE": "space"}
 
 
@@ -125,8 +126,6 @@ import ctypes, pygame, psutil
 from montezuma_backward.recording.config import GamepadConfig, KeysConfig
 from montezuma_backward.recording.controls import Controls
 from montezuma_backward.runtime.desktop import open_display
-
-pytestmark = pytest.mark.slow
 open_display("")
 controls = Controls(KeysConfig(), GamepadConfig())
 sdl = ctypes.CDLL(next(m.path for m in psutil.Process().memory_maps() if "libSDL2-2" in m.path))

@@ -1,5 +1,6 @@
 """Scouting, shortening and smoothing, on the real game."""
 
+from contextlib import closing
 from itertools import groupby
 
 import pytest
@@ -58,7 +59,7 @@ def test_shortening_removes_a_detour(config, start, first_room):
         actions = (DOWN * 6 + UP * 8) * 3 + NOOP * wait + route
         if (traced := trace_of(config, start, actions))[-1].score:
             break
-    with RolloutPool(config.game, config.search, 1, World()) as pool:
+    with closing(RolloutPool(config.game, config.search, 1, World())) as pool:
         policy = RandomPolicy(start.emulator, config.search, 0)
         entry = shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: False)
         assert (

@@ -1,0 +1,19 @@
+"""The quick downscaling of screen cells, against OpenCV's."""
+
+import cv2
+import numpy as np
+import pytest
+
+from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.search.cells import downscaled
+
+
+@pytest.mark.parametrize("game", ["ms_pacman", "air_raid"])  # 210 and 250 rows
+def test_it_equals_the_area_resize_but_for_ties(game):
+    emulator, random = Emulator(game), np.random.default_rng(0)
+    for _ in range(10):
+        emulator.hold(int(random.integers(6)), 40)
+        screen = emulator.grey_screen()
+        for size in (8, 11), (10, 14), (1, 1), (37, 51), (160, 210):
+            exact = cv2.resize(screen.astype(np.float64), size, interpolation=cv2.INTER_AREA)
+            assert abs(downscaled(screen, *size) - exact).max() <= 0.501
