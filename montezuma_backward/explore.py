@@ -1,4 +1,4 @@
-"""Search for a demo: return to rarely seen traced of the game, and play on at random.
+"""Search for a demo: return to rarely seen states of the game, and play on at random.
 
 Examples:
   python -m montezuma_backward.explore game=breakout out=breakout.demo max_minutes=2

@@ -9,6 +9,7 @@ policy:
 play:
   sticky: 0.25
 curriculum:
+  start_rule: segments
   # Few episodes are played, so most must start near the limit of what the agent can do.
   window_frames: 64
   retreat_frames: 16

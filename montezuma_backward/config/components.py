@@ -18,6 +18,7 @@ T = TypeVar("T")
 BUILT_IN = {
     "curriculum.start_rule": {
         "backward": "curriculum.backward:BackwardStarts",
+        "segments": "curriculum.segments:SegmentStarts",
         "failures": "curriculum.failures:FailureStarts",
     },
     "policy.encoder": {

@@ -69,7 +69,7 @@ class CurriculumConfig(Section):
     enabled: bool = True
     """If false, every episode begins at the game's start and may lag the demo freely."""
     start_rule: Annotated[str, class_name("curriculum.start_rule")] = "backward"
-    """`backward` moves a starting point; `failures` starts before failures; or module:Class."""
+    """`backward`, `segments` (backward from several rewards), `failures`, or module:Class."""
     power_on_share: float = Field(0.0, ge=0, le=1)
     """Share of episodes that begin at the game's start, whatever the rule."""
     window_frames: int = Field(320, ge=1, le=100_000)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,6 +21,9 @@ class EpisodeRule(ABC):
     frame: int  # where in the demo it has got to
     score: float
     success: bool
+    goal_frame: int | None = None  # set before `begin`: one of `goal_frames`, or the demo's end
+
+    goal_frames: Sequence[int] = ()  # the nearer goals that a start rule may ask for
 
     def __init__(self, env: Env, replay: Replay, config: CurriculumConfig) -> None:
         self.env, self.replay, self.config = env, replay, config
@@ -38,6 +41,10 @@ class EpisodeRule(ABC):
     @abstractmethod
     def end_reason(self) -> EndReason | None:
         """Why the episode ends here, if it does."""
+
+    def finish(self) -> None:
+        """Called after the step at which the game is over."""
+        self.success = self.success or self.trace.wins_race(self.score)
 
     def begin_next_life(self) -> Reset | None:
         """After a lost life, perhaps start an episode right there."""
@@ -57,11 +64,16 @@ EpisodeRuleFactory = Callable[[Env, CurriculumConfig], EpisodeRule]
 class ScoreRule(EpisodeRule):
     """Keep up with the demo's score, and match it at the end. `frame` keeps the demo's time."""
 
+    def __init__(self, env: Env, replay: Replay, config: CurriculumConfig) -> None:
+        super().__init__(env, replay, config)
+        self.goal_frames = self.trace.reward_frames
+
     def begin(self, frame: int, exact: bool) -> Reset:
+        self._goal = goal = self.goal_frame or self.trace.goal_frame
         self.start_frame = self.frame = frame
         self.score, self.success = float(self.trace.scores[frame]), False
-        self._gains_left = self.trace.gains_left(frame)
-        self._rewards_left = self.trace.rewards_left(frame)
+        self._gains_left = self.trace.gains_left(frame) - self.trace.gains_left(goal)
+        self._rewards_left = self.trace.rewards_left(frame) - self.trace.rewards_left(goal)
         self._last_frame = math.inf
         return self.replay.place(self.env, frame)
 
@@ -72,7 +84,7 @@ class ScoreRule(EpisodeRule):
             self._gains_left -= max(reward, 0.0)
             self._rewards_left -= reward > 0
             left = self._gains_left, self._rewards_left
-            if not self.success and self.trace.is_matched(self.score, *left):
+            if not self.success and self.trace.is_matched(self.score, *left, self._goal):
                 self.success = True
                 exponent = self.env.np_random.uniform(0, self.config.extra_frames_log)
                 self._last_frame = self.frame + int(math.exp(exponent))
@@ -81,5 +93,9 @@ class ScoreRule(EpisodeRule):
     def end_reason(self) -> EndReason | None:
         if self.success:
             return "goal" if self.frame >= self._last_frame else None
-        behind = self.config.enabled and self.trace.is_behind(self.frame, self.score)
-        return "fell_behind" if behind else None
+        late = self.frame >= self._goal + self.config.allowed_lag
+        if not self.config.enabled:
+            return None
+        if self.trace.is_race:  # a termination would spare the agent the cost of the rest
+            return "time_limit" if late else None
+        return "fell_behind" if late or self.trace.is_behind(self.frame, self.score) else None

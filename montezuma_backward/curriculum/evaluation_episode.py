@@ -26,7 +26,11 @@ class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         play = PlayConfig(sticky=STICKY, fire_on_reset=simulator.config.play.fire_on_reset)
         super().__init__(simulator.training_env(play))
         demos, self._replay = [replay.demo for replay in replays], replays[0]
-        gaps = [np.diff(np.flatnonzero(demo.rewards > 0), prepend=0).max() for demo in demos]
+        gains = [np.flatnonzero(demo.rewards > 0) for demo in demos]
+        # A race is played to its end: to stop it early would raise its score.
+        gaps = [
+            np.diff(at, prepend=0).max() if at.size else play.max_episode_frames for at in gains
+        ]
         self._goal_score = float(max(demo.scores.max() for demo in demos))
         self._patience_frames = int(max(gaps)) + SPARE_FRAMES
 

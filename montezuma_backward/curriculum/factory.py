@@ -9,6 +9,7 @@ import numpy as np
 
 from montezuma_backward.config import RewardConfig, components
 from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
+from montezuma_backward.curriculum.score_trace import is_race
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.simulator import Env, Simulator
 
@@ -17,6 +18,9 @@ def scaled_to_demos(
     config: RewardConfig, replays: Sequence[Replay], discount: float
 ) -> RewardConfig:
     """With `scale` multiplied by demo_value / mean_t |sum_k discount^k * r_{t+k}|."""
+    if config.clip and all(is_race(replay.demo.rewards) for replay in replays):
+        # Clipped, every step of a race costs the same, and so does a missed gate.
+        config = config.replaced({"clip": False, "demo_value": config.demo_value or 1.0})
     if config.demo_value is None:
         return config
     values = []

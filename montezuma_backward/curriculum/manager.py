@@ -19,7 +19,8 @@ class ResetManager:
     """Turns episode records into `starts`, or one `starting_point`, for `ReplayResetEnv`.
 
     `last_start` is the environment's, or its `last_starts` if it has several demos.
-    With a `world`, every rank must call `update` together.
+    The `segments` rule also needs its `reward_frames`. With a `world`, every rank must call
+    `update` together.
     """
 
     def __init__(
@@ -28,15 +29,17 @@ class ResetManager:
         config: CurriculumConfig | None = None,
         frames_per_step: int = 4,
         world: World | None = None,
+        reward_frames: Sequence[Sequence[int]] = (),
     ) -> None:
         self.config = config or CurriculumConfig()
         self._last_starts: list[int] = np.ravel(last_start).tolist()
         self.last_start = max(self._last_starts)
         self._step, self._world = frames_per_step, world or World()
+        self._reward_frames = reward_frames
         self._clear()
 
     def _clear(self) -> None:
-        self.rules = make_rules(self._last_starts, self.config, self._step)
+        self.rules = make_rules(self._last_starts, self.config, self._step, self._reward_frames)
         self._lengths = np.zeros((2, len(self.rules)))  # recent episodes, and their frames
         self._outcomes = np.zeros((2, len(self.rules)))  # recent episodes, and their successes
         self._forget_full_episodes()
@@ -50,8 +53,7 @@ class ResetManager:
         before = self.rules
         self._clear()
         for old, new in zip(before, self.rules, strict=True):
-            if new.movable:
-                new.move_to(old.starting_point)
+            new.take_starting_points(old)
 
     @property
     def starts(self) -> tuple[DemoStarts, ...]:
@@ -68,7 +70,7 @@ class ResetManager:
     @starting_point.setter
     def starting_point(self, frame: int) -> None:
         if not self.rules[0].movable:
-            raise UserError("starting_point= needs curriculum.start_rule=backward.")
+            raise UserError("starting_point= needs curriculum.start_rule=backward or segments.")
         if not 0 <= frame // self._step <= self.last_start // self._step:
             raise UserError(
                 f"The starting point cannot be frame {frame:,}. Choose 0 to {self.last_start:,}, "
@@ -114,7 +116,7 @@ class ResetManager:
         """Count this rank's finished episodes, and return the starting point to use next."""
         records = [record for own in self._world.gather(list(records)) for record in own]
         if self.config.power_on_share or any(rule.reaches_start for rule in self.rules):
-            self._count_full_episodes([record for record in records if record.start_frame == 0])
+            self._count_full_episodes([r for r in records if not (r.start_frame or r.goal_frame)])
         else:
             self._forget_full_episodes()
         for demo, rule in enumerate(self.rules):

@@ -10,7 +10,7 @@ from gymnasium.utils import seeding
 
 from montezuma_backward.config import CurriculumConfig
 from montezuma_backward.curriculum.episode_rule import EpisodeRule, EpisodeRuleFactory, ScoreRule
-from montezuma_backward.curriculum.start_rule import DemoStarts, make_rules
+from montezuma_backward.curriculum.start_rule import DemoStarts, Start, make_rules
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
 from montezuma_backward.envs.registry import adapted, replay_for
@@ -46,10 +46,13 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         self.rules = [self._episode_rule(source) for source in sources]
         self.last_starts = [int(rule.start_frames[-1]) for rule in self.rules]
         self.last_start = max(self.last_starts)
+        self.reward_frames = [rule.goal_frames for rule in self.rules]
         self._demo, self._rule = 0, self.rules[0]
         self._frames: int | None = None
         self._lost_life = False
-        start_rules = make_rules(self.last_starts, self.config, self.replay.frames_per_step)
+        start_rules = make_rules(
+            self.last_starts, self.config, self.replay.frames_per_step, self.reward_frames
+        )
         self.starts = tuple(DemoStarts(rule, 1 / len(start_rules)) for rule in start_rules)
         if starting_point is not None:
             self.starting_point = starting_point
@@ -83,12 +86,12 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
             return 0
         return int(self.np_random.choice(len(self.starts), p=[s.share for s in self.starts]))
 
-    def _pick_start(self) -> int:
+    def _pick_start(self) -> Start:
         share, random = self.config.power_on_share, self.np_random
         if not self.config.enabled or (share and random.random() < share):
-            return 0
+            return Start(0)
         rule, frames = self.starts[self._demo].rule, self._rule.start_frames
-        frame = rule.sample(frames, random)
+        frame, goal_frame = rule.sample_with_goal(frames, random)
         if not (
             isinstance(frame, int | np.integer)
             and frame in frames[np.searchsorted(frames, frame) :][:1]
@@ -96,7 +99,7 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
             raise UserError(
                 f"{type(rule).__name__}.sample must return one of its frames, not {frame!r}."
             )
-        return frame
+        return Start(int(frame), goal_frame)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
         if seed is not None:
@@ -113,7 +116,9 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         asked = options.get("start_frame")
         self._demo = options.get("demo", self._pick_demo() if asked is None else 0)
         self._rule = rule = self.rules[self._demo]
-        start = int(self._pick_start()) if asked is None else _checked(asked, rule)
+        start, rule.goal_frame = (
+            self._pick_start() if asked is None else Start(_checked(asked, rule))
+        )
         return rule.begin(start, exact=asked is not None)
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -124,12 +129,14 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         self._frames += info.setdefault("frames", 1)
         info["progress"] = rule.step(observation, reward, info["frames"])
         lives = info.get("lives", 0)
+        if game_over:
+            rule.finish()
         reason = self._end_reason(game_over, timed_out, lives)
         self._lives, self._lost_life = lives, reason == "life_lost"
         if reason is None:
             return observation, reward, False, False, self._described(info)
         outcome = (rule.score, rule.success, reason, self._demo, rule.reached_frame())
-        info["record"] = EpisodeRecord(rule.start_frame, self._frames, *outcome)
+        info["record"] = EpisodeRecord(rule.start_frame, self._frames, *outcome, rule.goal_frame)
         truncated = reason in ("goal", "time_limit")
         return observation, reward, not truncated, truncated, self._described(info)
 

@@ -22,32 +22,46 @@ def _lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
     return lowest
 
 
-def last_start_of(replay: Replay) -> int:
-    """The last step's boundary before the demo's last positive reward."""
+def is_race(rewards: np.ndarray) -> bool:
+    """As in Skiing: nothing is ever gained, and time costs points until the game is over."""
+    return bool(rewards.size and rewards.max() <= 0 and (rewards < 0).mean() > 0.5)
+
+
+def _goal_frame(replay: Replay) -> int:
+    if is_race(replay.demo.rewards):
+        return int(np.flatnonzero(replay.demo.rewards)[-1]) + 1
     rewarded = np.flatnonzero(replay.demo.rewards > 0)
     if not rewarded.size:
         raise UserError(
             "The demo never gains a reward, so there is nothing to learn from it. "
             "Use a demo that scores."
         )
-    return int(rewarded[-1]) // replay.frames_per_step * replay.frames_per_step
+    return int(rewarded[-1]) + 1
+
+
+def last_start_of(replay: Replay) -> int:
+    """The last step's boundary before the goal."""
+    return (_goal_frame(replay) - 1) // replay.frames_per_step * replay.frames_per_step
 
 
 class ScoreTrace:
-    """The goal is the demo's last positive reward: nothing after it asks anything of an agent."""
+    """The goal is the demo's last positive reward: nothing after it asks anything of an agent.
+
+    In a race the goal is the finish.
+    """
 
     def __init__(self, replay: Replay, config: CurriculumConfig) -> None:
         demo = replay.demo
         self.last_start = last_start_of(replay)
         rewarded = np.flatnonzero(demo.rewards > 0)
-        self.goal_frame = int(rewarded[-1]) + 1
+        self.goal_frame, self.is_race = _goal_frame(replay), is_race(demo.rewards)
         self.scores = demo.scores[: self.goal_frame + 1]
         self._goal_score = float(self.scores[-1])
         self._deficit = config.allowed_deficit + _TOLERANCE
         self._lives = replay.lives
         self._lag = config.allowed_lag
         # Every environment has a trace, so it keeps only what changes with a reward.
-        self._reward_frames = rewarded.tolist()
+        self.reward_frames: list[int] = (rewarded + 1).tolist()  # just after each gain
         self._gains_left = [*np.cumsum(demo.rewards[rewarded][::-1])[::-1].tolist(), 0.0]
         floor = _lowest_nearby(self.scores, self._lag) - self._deficit
         floor[-1] = np.inf  # with the demo over, no score can stand in for its last reward
@@ -56,19 +70,24 @@ class ScoreTrace:
 
     def gains_left(self, frame: int) -> float:
         """The positive reward that the demo still collects after `frame`."""
-        return float(self._gains_left[bisect_right(self._reward_frames, frame - 1)])
+        return float(self._gains_left[bisect_right(self.reward_frames, frame)])
 
     def rewards_left(self, frame: int) -> int:
         """How many rewards that is."""
-        return len(self._reward_frames) - bisect_right(self._reward_frames, frame - 1)
+        return len(self.reward_frames) - bisect_right(self.reward_frames, frame)
 
-    def is_matched(self, score: float, gains_left: float, rewards_left: int) -> bool:
+    def is_matched(
+        self, score: float, gains_left: float, rewards_left: int, goal_frame: int
+    ) -> bool:
         """The score alone is no test: a demo that loses points may have had it all along.
 
         The deficit excuses rewards that were smaller than the demo's, but none that are missing.
         """
         gained = gains_left <= (_TOLERANCE if rewards_left > 0 else self._deficit)
-        return gained and score >= self._goal_score - self._deficit
+        return not self.is_race and gained and score >= self.scores[goal_frame] - self._deficit
+
+    def wins_race(self, final_score: float) -> bool:
+        return self.is_race and final_score >= self._goal_score - self._deficit
 
     def is_behind(self, frame: int, score: float) -> bool:
         return bool(score < self._floors[bisect_right(self._floor_changes, frame)])

@@ -2,12 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from montezuma_backward.config import CurriculumConfig, components
 from montezuma_backward.envs.episodes import EpisodeRecord
+
+
+class Start(NamedTuple):
+    frame: int
+    goal_frame: int | None = None  # one of the reward frames; None for the demo's end
 
 
 class StartRule(ABC):
@@ -33,8 +38,21 @@ class StartRule(ABC):
     def sample(self, frames: np.ndarray, random: np.random.Generator) -> int:
         """Pick one of `frames`, which are sorted. It must not change the rule."""
 
+    def sample_with_goal(self, frames: np.ndarray, random: np.random.Generator) -> Start:
+        """As `sample`, for a rule that sets nearer goals than the demo's end."""
+        return Start(self.sample(frames, random))
+
+    def set_reward_frames(self, frames: Sequence[int]) -> None:
+        """Told once: the frames that can be goals, as the demo has just gained a reward."""
+        return
+
     def move_to(self, frame: int) -> None:
         raise NotImplementedError
+
+    def take_starting_points(self, old: Self) -> None:
+        """Go on from where `old` stands, with none of its statistics."""
+        if self.movable:
+            self.move_to(old.starting_point)
 
     def explore_frames(self, start_frame: int) -> int:
         """For how long an episode from there has its logits scaled."""
@@ -64,10 +82,16 @@ class DemoStarts(NamedTuple):
 
 
 def make_rules(
-    last_starts: Sequence[int], config: CurriculumConfig, frames_per_step: int
+    last_starts: Sequence[int],
+    config: CurriculumConfig,
+    frames_per_step: int,
+    reward_frames: Sequence[Sequence[int]] = (),
 ) -> list[StartRule]:
-    rule = components.load("curriculum.start_rule", config.start_rule, StartRule)
-    return [rule(last_start, config, frames_per_step) for last_start in last_starts]
+    kind = components.load("curriculum.start_rule", config.start_rule, StartRule)
+    rules = [kind(last_start, config, frames_per_step) for last_start in last_starts]
+    for rule, frames in zip(rules, reward_frames, strict=False):
+        rule.set_reward_frames(frames)
+    return rules
 
 
 def frame_in_window(frames: np.ndarray, edge: int, steps: int, random: np.random.Generator) -> int:

@@ -14,6 +14,7 @@ class EpisodeRecord(NamedTuple):
     reason: EndReason
     demo: int = 0  # its place among the demos
     reached_frame: int | None = None  # with tracking, the furthest frame of the demo it matched
+    goal_frame: int | None = None  # if the start rule gave it a nearer goal than the demo's end
 
     @property
     def end_frame(self) -> int:

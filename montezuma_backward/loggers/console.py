@@ -13,6 +13,10 @@ _SPEED_ROWS = 20
 _CURRICULUM_SHARE = 0.9
 
 
+def _frames_to_learn(row: Row) -> float:
+    return float(row["frames_to_learn" if row.get("segments", 1) > 1 else "starting_point"])
+
+
 class Progress(Display):
     def __init__(
         self, config: TrainConfig, manager: ResetManager, frames: int, seconds: float
@@ -27,8 +31,10 @@ class Progress(Display):
         self._recent.append((row["frames"], row["seconds"]))
         frames, seconds = self._recent[0]
         speed = (row["frames"] - frames) / (row["seconds"] - seconds)
-        covered = 1 - row["starting_point"] / self._last_start if self._last_start else 1.0
+        covered = 1 - _frames_to_learn(row) / self._last_start if self._last_start else 1.0
         standing = f"starting point {row['starting_point']:,} of {self._last_start:,}"
+        if row.get("segments", 1) > 1:
+            standing += f", in {row['segments']:.2g} segments"
         if not self._moves_back:
             covered = min(self._config.budget_spent(row["frames"], row["seconds"]), 1)
         if row["expected_failures"] is not None:
@@ -71,14 +77,15 @@ class StallWatch:
 
     def __init__(self, patience_frames: int) -> None:
         self._patience = patience_frames
-        self._earliest = float("inf")
+        self._earliest = (float("inf"), float("inf"))
         self._since = self._warn_at = 0
         self._failures: Counter[tuple[str, int, int]] = Counter()
 
     def warning(self, row: Row) -> str | None:
         point, frames = row["starting_point"], row["frames"]
-        if point < self._earliest or point == 0:
-            self._earliest, self._since, self._warn_at = point, frames, frames + self._patience
+        left = (row.get("segments", 1), _frames_to_learn(row))
+        if left < self._earliest or point == 0:
+            self._earliest, self._since, self._warn_at = left, frames, frames + self._patience
             self._failures.clear()
         if "places" not in row:
             return None

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterable
+from operator import attrgetter
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Archive:
     def _probabilities(self) -> np.ndarray:
         columns = (self._stages, self._scores, self._areas, self.visits, self.recent_visits)
         stages, scores, areas, visits, recent = map(np.array, columns)
-        untested = np.array([entry.safety is Safety.UNTESTED for entry in self.entries])
+        untested = np.fromiter(map(attrgetter("safety"), self.entries), int) == Safety.UNTESTED
         weights = visit_weights(stages, np.array(self._items), untested)
         return selection_probabilities(
             stages, scores, areas, visits * weights, recent * weights, self._score_share

@@ -59,9 +59,14 @@ class Entry:
         return self.safety > Safety.DOUBTFUL, self.score, -self.cost
 
     @property
-    def rank_overall(self) -> tuple[int, float, bool, int]:
+    def finishes_race(self) -> bool:
+        """The game is over, and time has cost points. Any finish then beats a score on the way."""
+        return not self.state and self.score <= -self.steps < 0
+
+    @property
+    def rank_overall(self) -> tuple[int, bool, float, bool, int]:
         """Of any two entries, that with more makes the better demo."""
-        return self.stage, self.score, self.safety > Safety.DOUBTFUL, -self.cost
+        return self.stage, self.finishes_race, self.score, self.safety > Safety.DOUBTFUL, -self.cost
 
     def is_replaced_by(self, other: "Entry") -> bool:
         """An entry that was tried often may arrive at a bad time, so then a longer one will do."""
@@ -95,6 +100,8 @@ class Entry:
                 steps,
                 steps if gained else last.useful_steps,
             )
+            if last.finishes_race and not last.useful_steps:
+                last.useful_steps = steps
             found.append(last)
         return found
 

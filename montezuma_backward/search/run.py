@@ -11,6 +11,7 @@ import numpy as np
 
 from montezuma_backward.config import TrainConfig, compose
 from montezuma_backward.config.files import ConfigFiles
+from montezuma_backward.curriculum.score_trace import is_race
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs import games
 from montezuma_backward.envs.atari.emulator import ALE_VERSION
@@ -26,13 +27,14 @@ from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.polish import Polisher
 from montezuma_backward.search.pool import RolloutPool
-from montezuma_backward.search.random_policy import RandomPolicy
+from montezuma_backward.search.random_policy import NOOP, RandomPolicy
 from montezuma_backward.search.rollouts import STEP_FRAMES
 from montezuma_backward.search.start import Start
 
 Ending = Literal["goal", "budget", "signal", "callback"]
 
 _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
+_RACE_TEST_FRAMES, _LONGEST_RACE_FRAMES = 120, 20_000
 _RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
@@ -143,6 +145,8 @@ class Search:
         config, archive, record = self._config, self._archive, self._record
         steps = config.search.rollout_frames // STEP_FRAMES
         began, saved_at = time.monotonic() - record.seconds, record.seconds
+        if not record.frames:
+            self._finish_any_race(pool)
         while (ending := self._ending(stop)) is None:
             starts = archive.choose(pool.round_size, self._policy.random)
             plans = [
@@ -171,6 +175,16 @@ class Search:
         self._save()
         self._callbacks.raise_error()
         return ending
+
+    def _finish_any_race(self, pool: RolloutPool) -> None:
+        """In a race every step on lowers the score, so the search needs a finish to improve on."""
+        start, emulator = self._start.entry, self._start.emulator
+        emulator.unpack(start.state)
+        if is_race(np.array(emulator.hold(NOOP[0], _RACE_TEST_FRAMES))):
+            plan = NOOP * (_LONGEST_RACE_FRAMES // STEP_FRAMES)
+            (result,) = pool.run([start.task(plan)])
+            self._archive.add(start, start.children(plan, result))
+            self._record.frames += STEP_FRAMES * result.steps
 
     def _share_spent(self) -> float:
         by_frames = self._record.frames / (self._config.frame_budget or np.inf)

@@ -98,9 +98,12 @@ def build(
     with make_env() as env:
         shape, action_count = env.observation_space.shape or (), int(env.action_space.n)  # type: ignore[attr-defined]
         last_starts, rules = env.get_wrapper_attr("last_starts"), env.get_wrapper_attr("rules")
+        reward_frames = env.get_wrapper_attr("reward_frames")
 
     # It is given all ranks' episodes, so it needs no world.
-    manager = ResetManager(last_starts, config.curriculum, replays[0].frames_per_step)
+    manager = ResetManager(
+        last_starts, config.curriculum, replays[0].frames_per_step, reward_frames=reward_frames
+    )
     manager.state_dict()  # refuses a start rule that cannot be saved
     if config.starting_point is not None:
         manager.starting_point = config.starting_point
