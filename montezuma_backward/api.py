@@ -53,7 +53,12 @@ def evaluate(*, callbacks: Sequence[Callback] = (), **keys: Any) -> EvaluateResu
     """Score one or more agents. Callbacks get each episode's number, score, frames and ending."""
     with _job(keys) as world:
         plan = world.on_first_rank(lambda: plan_evaluations(keys))
-        return evaluation.evaluate(plan, world, callbacks)
+        try:
+            return evaluation.evaluate(plan, world, callbacks)
+        except evaluation.Stopped as error:
+            stopped = error
+    _pass_on(stopped.signal)
+    raise stopped  # the program's own handler has let it go on, but there is no result
 
 
 def explore(

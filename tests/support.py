@@ -6,11 +6,12 @@ import json
 import os
 import subprocess
 import time
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import psutil
 import pytest
 
 from montezuma_backward import Demo
@@ -80,6 +81,31 @@ def read_arguments(arguments, files=None):
 def atari_factory(demo, **sections):
     simulator = simulator_for(TrainConfig(game=demo.game, **sections))
     return EnvFactory(simulator, [simulator.replay(demo)], simulator.config.reward)
+
+
+def updates(folder):
+    """So far, in a run that may be under way."""
+    path = folder / "metrics.jsonl"
+    return path.read_text().count("\n") if path.exists() else 0
+
+
+@contextmanager
+def background(argv, **options):
+    """A process whose output `communicate` gives. Nothing that it starts outlives the block."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(argv, text=True, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            kill_with_children(process)
+
+
+def kill_with_children(process):
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+    process.kill()
 
 
 def metrics(folder):

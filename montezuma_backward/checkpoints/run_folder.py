@@ -29,6 +29,10 @@ class RunFolder:
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
+    @property
+    def videos(self) -> Path:
+        return self.path / "videos"
+
     def demo(self, number: int) -> Path:
         return self.path / "demos" / f"{number}.demo"
 
@@ -62,7 +66,7 @@ class RunFolder:
     def claim(self) -> FileLock:
         refusal = f"Another job is training in {self.path}. Stop it, or give another run_dir=."
         lock = claim(self.path / ".lock", refusal)
-        for folder in (self.path, self.latest.parent):
+        for folder in (self.path, self.latest.parent, self.videos, self.demo(0).parent):
             remove_partials(folder)
         return lock
 

@@ -2,16 +2,19 @@
 
 import json
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import SupportsFloat
 
+from gymnasium.wrappers import TransformReward
 from rich.console import Console
 from rich.progress import track
 
 from montezuma_backward.config import EvaluateConfig
 from montezuma_backward.demos.minari_datasets import write_dataset
+from montezuma_backward.envs.simulator import Env
 from montezuma_backward.evaluation.agent import Agent
 from montezuma_backward.evaluation.episodes import (
     Episode,
@@ -27,19 +30,28 @@ from montezuma_backward.evaluation.results import (
     describe,
     summarise,
 )
-from montezuma_backward.evaluation.settings import Evaluation, Plan
+from montezuma_backward.evaluation.settings import Plan
 from montezuma_backward.loggers.logger import Callback, Callbacks
 from montezuma_backward.runtime.files import atomic_write, unused
 from montezuma_backward.runtime.hardware import torch_threads
-from montezuma_backward.runtime.mpi import World
+from montezuma_backward.runtime.mpi import AgreedError, World
+from montezuma_backward.runtime.signals import StopRequest, stop_requests
 from montezuma_backward.runtime.workers import WorkerPool
+
+Turns = Generator[list[Episode], None, None]  # plays a while, and yields the episodes that ended
 
 _BATCH_EPISODES = 16
 
 
+class Stopped(AgreedError):
+    """A signal has ended play. The episodes that had ended are kept."""
+
+    signal: int = 0
+
+
 def evaluate(plan: Plan, world: World, callbacks: Sequence[Callback] = ()) -> EvaluateResult:
     guarded = world.on_every_rank(lambda: Callbacks(callbacks))
-    results = [_evaluate_one(evaluation, guarded, world) for evaluation in plan.evaluations]
+    results = [_evaluate_one(plan, i, guarded, world) for i in range(len(plan.evaluations))]
     result = results[0]
     if len(results) > 1:
         names = [evaluation.name for evaluation in plan.evaluations]
@@ -48,28 +60,45 @@ def evaluate(plan: Plan, world: World, callbacks: Sequence[Callback] = ()) -> Ev
         result = EvaluateResult(evaluations=results, across_seeds=pooled)
         table = comparison(names, results, pooled)
         world.on_first_rank(lambda: _write_comparison(plan.out, result, table))
+    world.on_first_rank(plan.unfinished.remove)
     world.on_every_rank(guarded.raise_error)
     result.out = plan.out
     return result
 
 
-def _evaluate_one(evaluation: Evaluation, callbacks: Callbacks, world: World) -> EvaluateResult:
-    _, config, checkpoint, out = evaluation
+def _evaluate_one(plan: Plan, index: int, callbacks: Callbacks, world: World) -> EvaluateResult:
+    _, config, checkpoint, out = plan.evaluations[index]
     # The plan holds only networks that the user has named.
     agent = world.on_every_rank(lambda: Agent(checkpoint.trusting_network(checkpoint.config)))
     video = out / "episode.mp4" if config.video else None
-    numbers, own = range(world.rank, config.episodes, world.size), []
-    with torch_threads(1):
-        for episode in _shown(
-            _played(agent, config, video, numbers, world), len(numbers), config, world
-        ):
-            own.append(episode)
-            if world.rank == 0:
-                callbacks(episode._asdict())
-    of_ranks = world.gather(own)
-    for episode in (episode for other in of_ranks[1:] for episode in other if world.rank == 0):
-        callbacks(episode._asdict())
-    episodes = sorted(episode for played in of_ranks for episode in played)
+    episodes = world.on_first_rank(lambda: plan.unfinished.read(index, config.episodes))
+    numbers = sorted(set(range(config.episodes)) - {episode.number for episode in episodes})
+    if episodes and world.rank == 0:
+        print(f"Resuming {out}: {len(episodes):,} of {config.episodes:,} episodes are played.")
+        for episode in episodes:
+            callbacks(episode._asdict())
+    with torch_threads(1), stop_requests() as stop:
+        own = numbers[world.rank :: world.size]
+        if config.window and world.rank == 0:
+            turns = _turns_in_window(agent, config, video, own, stop)
+        else:
+            turns = _turns(agent, config, video, own, world)
+        with closing(turns):
+            played = _of_all_ranks(
+                turns, len(numbers), stop, world, partial(plan.unfinished.add, index)
+            )
+            for episode in _shown(played, len(numbers), config, world):
+                episodes.append(episode)
+                if world.rank == 0:
+                    callbacks(episode._asdict())
+    if number := max(world.gather(stop.number or 0)):
+        stopped = Stopped(
+            f"Stopped with {len(episodes):,} of {config.episodes:,} episodes kept in {plan.out}. "
+            "To resume, run the same command."
+        )
+        stopped.signal = number
+        raise stopped
+    episodes.sort()
     result = summarise(episodes, config, checkpoint)
     result.out = out
 
@@ -92,16 +121,45 @@ def _evaluate_one(evaluation: Evaluation, callbacks: Callbacks, world: World) ->
     return result
 
 
-def _played(
-    agent: Agent, config: EvaluateConfig, video: Path | None, numbers: range, world: World
+def _of_all_ranks(
+    turns: Turns,
+    count: int,
+    stop: StopRequest,
+    world: World,
+    keep: Callable[[Sequence[Episode]], None],
 ) -> Iterator[Episode]:
-    """In the order in which they end."""
-    if config.window and world.rank == 0:
-        from montezuma_backward.evaluation.viewer import Viewer  # loads pygame
+    """The `count` episodes in the order in which they end, until any rank is asked to stop."""
+    stopping = False
+    while count and not stopping:
+        of_ranks = world.gather((next(turns, []), stop.is_set()))
+        ended = [episode for own, _ in of_ranks for episode in own]
+        count, stopping = count - len(ended), any(stops for _, stops in of_ranks)
+        if ended and world.rank == 0:
+            keep(ended)
+        yield from ended
 
-        viewer = partial(Viewer, simulator=agent.simulator)
-        yield from (play_episode(agent, config, n, None if n else video, viewer) for n in numbers)
-        return
+
+def _turns_in_window(
+    agent: Agent, config: EvaluateConfig, video: Path | None, numbers: list[int], stop: StopRequest
+) -> Turns:
+    from montezuma_backward.evaluation.viewer import Viewer  # loads pygame
+
+    def unless_stopped(reward: SupportsFloat) -> SupportsFloat:
+        if stop.is_set():
+            raise Stopped
+        return reward
+
+    def shown(env: Env) -> Env:
+        return TransformReward(Viewer(env, agent.simulator), unless_stopped)
+
+    with suppress(Stopped):
+        for number in numbers:
+            yield [play_episode(agent, config, number, None if number else video, shown)]
+
+
+def _turns(
+    agent: Agent, config: EvaluateConfig, video: Path | None, numbers: list[int], world: World
+) -> Turns:
     processes = max(min(config.processes or world.cores, len(numbers)), 1)
     waiting, playing = deque(numbers), [0] * processes
     with closing(WorkerPool([partial(EpisodeBatch, agent, config, video)] * processes)) as pool:
@@ -110,9 +168,10 @@ def _played(
             while waiting and (fewest := min(playing)) < _BATCH_EPISODES:
                 new[index := playing.index(fewest)].append(waiting.popleft())
                 playing[index] += 1
-            for index, ended in enumerate(pool.call("play", new)):
+            of_processes = pool.call("play", new)
+            for index, ended in enumerate(of_processes):
                 playing[index] -= len(ended)
-                yield from ended
+            yield [episode for ended in of_processes for episode in ended]
 
 
 def _shown(

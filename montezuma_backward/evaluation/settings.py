@@ -11,8 +11,12 @@ from montezuma_backward.config import EvaluateConfig, components, compose
 from montezuma_backward.demos.minari_datasets import check_new_id
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.errors import UserError
+from montezuma_backward.evaluation.unfinished import Unfinished, unfinished_name
+from montezuma_backward.runtime import memory
 from montezuma_backward.runtime.desktop import open_display
 from montezuma_backward.runtime.files import new_folder, short_names
+
+_FOLDER = "evaluations"
 
 
 class Evaluation(NamedTuple):
@@ -25,6 +29,7 @@ class Evaluation(NamedTuple):
 class Plan(NamedTuple):
     evaluations: list[Evaluation]
     out: Path
+    unfinished: Unfinished
 
 
 def _paths(named: Any) -> list[str]:
@@ -76,13 +81,23 @@ def plan_evaluations(keys: Mapping[str, Any]) -> Plan:
         if len(wanted) > 1:
             raise UserError("minari= takes one checkpoint and one protocol.")
         check_new_id(config.minari)
+    if config.processes:  # each holds torch and an agent, as this one does
+        needed = (min(config.processes, config.episodes) - 1) * memory.own_bytes()
+        memory.require(needed, f"processes={config.processes}", "Use fewer.")
     if config.window:
         open_display("leave out window= and watch the video")
     label = f"{checkpoint.config.game}-{config.protocol if len(wanted) == 1 else 'comparison'}"
-    out = Path(config.out) if config.out else new_folder("evaluations", Path(label).name)
+    name = unfinished_name(one[1:] for one in wanted)
+    if config.out:
+        out = Path(config.out)
+    elif stopped := sorted(Path(_FOLDER).glob(f"*/{name}")):
+        out = stopped[-1].parent
+    else:
+        out = new_folder(_FOLDER, Path(label).name)
     out.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=out).close()  # fail now, not after an hour of play
-    if len(wanted) == 1:
-        return Plan([Evaluation(*wanted[0], out)], out)
-    numbered = enumerate(wanted, 1)
-    return Plan([Evaluation(*one, out / f"{n}-{one[1].protocol}") for n, one in numbered], out)
+    evaluations = [
+        Evaluation(*one, out if len(wanted) == 1 else out / f"{number}-{one[1].protocol}")
+        for number, one in enumerate(wanted, 1)
+    ]
+    return Plan(evaluations, out, Unfinished(out / name))

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import socket
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -58,8 +60,10 @@ def cache_folder() -> Path:
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    ending = f"-{zlib.crc32(socket.gethostname().encode()):x}.partial"
+    partial = path.with_name(f".{path.name}.{os.getpid()}{ending}")
     path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_orphans(path.parent, ending)
     try:
         with naming(path), partial.open("wb") as file:
             yield file
@@ -69,6 +73,16 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _remove_orphans(folder: Path, ending: str) -> None:
+    """The partial files of this host's processes that were killed as they wrote."""
+    for partial in folder.glob(f".*{ending}"):
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.kill(int(partial.name.removesuffix(ending).rpartition(".")[2]), 0)
+            except ProcessLookupError:
+                partial.unlink()
 
 
 @contextmanager
@@ -82,19 +96,23 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def remove_partials(folder: Path) -> None:
-    """What `atomic_write` leaves when it is killed. Only for the job that has claimed `folder`."""
+    """What `atomic_write` has left, on any host. Only for the job that has claimed `folder`."""
     for partial in folder.glob(".*.[0-9]*.partial"):
         partial.unlink()
 
 
 def claim(lock_file: Path, refusal: str) -> FileLock:
-    """A held lock. The system drops it when the process ends, however that happens."""
+    """A held lock. With `flock`, the system drops it however the process ends."""
     lock_file.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(lock_file)
+    lock = FileLock(lock_file, thread_local=False)
     try:
-        lock.acquire(blocking=False)
+        with naming(lock_file):
+            lock.acquire(blocking=False)
     except Timeout as error:
-        raise UserError(refusal) from error
+        raise UserError(
+            f"{refusal} If no job is, delete {lock_file}: on a file system without flock, a "
+            "killed job leaves it behind."
+        ) from error
     return lock
 
 

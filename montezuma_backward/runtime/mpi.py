@@ -46,8 +46,8 @@ class World:
             self.local_rank = host.rank
             neighbours = host.allgather(_usable_cores())
             host.Free()
-        self._host_ranks, self._host_cores = len(neighbours), len(set().union(*neighbours))
-        share = min(self._host_cores // self._host_ranks, len(_usable_cores()))
+        self.host_ranks, self._host_cores = len(neighbours), len(set().union(*neighbours))
+        share = min(self._host_cores // self.host_ranks, len(_usable_cores()))
         self.cores = max(1, share)
         # Agreed by all hosts: MPI never matches a blocking sum with a polled one.
         self._crowded = any(self.gather(share == 0))
@@ -56,10 +56,11 @@ class World:
     @cache
     def join(cls) -> "World":
         """The job that a launcher put this process in, or a world of one."""
-        if launcher.launcher_rank() is None:
-            return cls()
-        world = cls(launcher.connect())
-        launcher.unname_shared_memory()
+        world = cls(None if launcher.is_alone() else launcher.connect())
+        if world.size > 1:
+            launcher.unname_shared_memory()
+        if world.rank == 0:
+            launcher.warn_of_idle_cores(world._host_cores)
         return world
 
     def teams(self) -> tuple["World", "World"]:
@@ -67,10 +68,10 @@ class World:
 
         Teams are of one size, on one host, and as large as leaves every core a team.
         """
-        hosts = self.gather((self._host_ranks, self._host_cores))
+        hosts = self.gather((self.host_ranks, self._host_cores))
         size = max(
             size
-            for size in range(1, self._host_ranks + 1)
+            for size in range(1, self.host_ranks + 1)
             if size == 1 or all(n % size == 0 and n // size >= cores for n, cores in hosts)
         )
         if size == 1:

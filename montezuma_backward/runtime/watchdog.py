@@ -11,12 +11,22 @@ import traceback
 from collections.abc import Callable
 from typing import NoReturn, Self
 
+from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.heartbeat import HEARTBEAT
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.signals import STOP_SIGNALS, in_main_thread
 
 _TICK_SECONDS = 0.5
 STOP_SECONDS = 8
+STOP_VARIABLE = "MONTEZUMA_BACKWARD_STOP_SECONDS"
+
+
+def _stop_seconds() -> int:
+    """It is the launch script that knows how long its scheduler waits."""
+    text = os.environ.get(STOP_VARIABLE) or str(STOP_SECONDS)
+    if not text.isdecimal():
+        raise UserError(f"{STOP_VARIABLE} is {text!r}. Give a whole number of seconds.")
+    return int(text)
 
 
 class Watchdog:
@@ -27,11 +37,14 @@ class Watchdog:
 
     def __init__(self, world: World, limit_seconds: float) -> None:
         self._world, self._limit = world, limit_seconds
+        self._stop_seconds = world.on_first_rank(_stop_seconds)
         self._ring = world.ring()
         # Start-up is not timed: replaying a long demo can take any time.
         self.timing = False
         # If set, a stop signal that is not obeyed in time calls it and ends the job.
         self.on_slow_stop: Callable[[], None] | None = None
+        # If set, a stop signal calls it at once, whatever the training thread is doing.
+        self.on_stop: Callable[[], None] | None = None
         self._done, self._watched = False, threading.get_ident()
         self._signal_reader, self._signal_writer = socket.socketpair()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -59,7 +72,9 @@ class Watchdog:
         while not self._done:
             if select.select([self._signal_reader], [], [], _TICK_SECONDS)[0]:
                 if set(self._signal_reader.recv(64)) & set(STOP_SIGNALS):
-                    stop_at = min(stop_at, time.monotonic() + STOP_SECONDS)
+                    stop_at = min(stop_at, time.monotonic() + self._stop_seconds)
+                    if self.on_stop:
+                        self.on_stop()
                 continue
             if time.monotonic() > stop_at and (on_slow_stop := self.on_slow_stop):
                 on_slow_stop()

@@ -1,7 +1,10 @@
 """Turn a run into checkpoints and back, and decide which one is the best."""
 
 import shutil
+import threading
 from contextlib import ExitStack, suppress
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -12,7 +15,7 @@ from montezuma_backward.algorithms.learner import Learner
 from montezuma_backward.checkpoints.checkpoint import Checkpoint, DamagedError
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig
-from montezuma_backward.errors import UserError, warn
+from montezuma_backward.errors import UserError, explain, warn
 from montezuma_backward.runtime.files import new_folder
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.training.build import Parts
@@ -54,6 +57,8 @@ class Checkpointer:
         self._parts, self._config, self._learner = parts, parts.config, learner
         self._generator, self._folder, self._world = generator, folder, world
         self.saved_seconds = 0.0  # of training, at the last checkpoint
+        self._held: tuple[Checkpoint, bool] | None = None
+        self._writing = threading.Lock()
 
     def first_state(self, resumed: Checkpoint | None) -> TrainingState:
         if resumed is None:
@@ -85,6 +90,11 @@ class Checkpointer:
                 saved["best"] and float(saved["best"]),
                 due_at and int(due_at),
             )
+            # As if it had always had the present share, which is not made up for afterwards.
+            before, share = resumed.config.evaluation.share, self._config.evaluation.share
+            spent = saved.get("evaluation_frames", before * resumed.frames)
+            state.evaluation_frames = round(spent * share / before) if before else 0
+            state.evaluation_episode_frames = int(saved.get("evaluation_episode_frames", 0))
             self._learner.load_state_dict(saved)
             manager.load_state_dict(saved["curriculum"])
             self._seed(state.updates)
@@ -133,11 +143,33 @@ class Checkpointer:
 
     def save(self, state: TrainingState, is_best: bool) -> None:
         """Until an agent is judged from the game's start, the newest is also the best."""
+        checkpoint = self._checkpoint(state)
+        self._world.on_first_rank(lambda: self._write(checkpoint, is_best or state.best is None))
+        self.saved_seconds = state.seconds
+
+    def hold(self, state: TrainingState) -> None:
+        """Keep a checkpoint in memory, for `save_held`."""
+        checkpoint = self._checkpoint(state)
+        if self._world.rank == 0:
+            weights, trainer = deepcopy((checkpoint.weights, checkpoint.trainer))
+            self._held = replace(checkpoint, weights=weights, trainer=trainer), state.best is None
+
+    def save_held(self) -> None:
+        """For any thread of one rank alone, which may be killed at any moment."""
+        with self._writing:
+            if held := self._held:
+                (checkpoint, is_best), self._held = held, None
+                try:
+                    checkpoint.save(self._folder.latest, *[self._folder.best] * is_best)
+                except OSError as error:
+                    warn(explain(error))
+
+    def _checkpoint(self, state: TrainingState) -> Checkpoint:
         policy = self._parts.policy
         trainer = vars(state) | self._learner.state_dict()
         trainer["curriculum"] = self._world.on_every_rank(self._parts.manager.state_dict)
         trainer["random_states"] = self._world.gather(self._generator.get_state())
-        checkpoint = Checkpoint(
+        return Checkpoint(
             self._config,
             policy.action_count,
             policy.state_dict(),
@@ -147,12 +179,12 @@ class Checkpointer:
             trainer,
             policy.observation_shape,
         )
-        self._world.on_first_rank(lambda: self._write(checkpoint, is_best or state.best is None))
-        self.saved_seconds = state.seconds
 
     def _write(self, checkpoint: Checkpoint, is_best: bool) -> None:
         folder, keep = self._folder, self._config.keep_checkpoints
         # latest.pt last: it must never tell of a best.pt that was not written.
         others = [folder.numbered(checkpoint.frames)] * bool(keep) + [folder.best] * is_best
-        checkpoint.save(*others, folder.latest)
+        with self._writing:
+            checkpoint.save(*others, folder.latest)
+            self._held = None
         folder.prune(checkpoint.frames, keep)

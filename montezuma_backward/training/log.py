@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shlex
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from montezuma_backward.errors import warn
 from montezuma_backward.loggers.console import Progress, StallWatch
 from montezuma_backward.loggers.logger import Callbacks, Row
 from montezuma_backward.runtime.files import naming
+from montezuma_backward.runtime.launcher import is_open_mpi
 from montezuma_backward.training.build import Parts
 from montezuma_backward.training.state import TrainingState
 
@@ -50,6 +52,11 @@ def introduction(parts: Parts, folder: RunFolder, state: TrainingState, ranks: i
     if (share := linear_schedule(ppo.final_learning_rate_share, state.schedule_progress)) != 1:
         rate = share * ppo.learning_rate
         lines += [f"Learning rate: goes on from {rate:.3g}, {share:.2f} of its first value"]
+    if is_open_mpi():  # which shows nothing more after Ctrl-C
+        lines += [
+            "To stop, send SIGUSR1 to mpirun. After Ctrl-C or SIGTERM it leaves little time to "
+            f"save. To resume, give run_dir={shlex.quote(str(folder.path))}"
+        ]
     if not config.tracking.enabled:  # they are about sparse rewards, which tracking makes up for
         lines += [f"Warning: {warning}" for demo in parts.demos for warning in demo.warnings]
     return "\n".join(lines)

@@ -17,6 +17,7 @@ from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.loggers.logger import Callback, Callbacks, Row
 from montezuma_backward.runtime import hardware
+from montezuma_backward.runtime.launcher import is_open_mpi
 from montezuma_backward.runtime.mpi import AgreedError, World
 from montezuma_backward.runtime.signals import stop_requests
 from montezuma_backward.runtime.watchdog import STOP_SECONDS, Watchdog
@@ -26,6 +27,7 @@ from montezuma_backward.training.collector import BurnIn, Collector
 from montezuma_backward.training.demos import load_demos
 from montezuma_backward.training.evaluator import Evaluator
 from montezuma_backward.training.log import RunLog, introduction
+from montezuma_backward.training.memory import check_memory
 from montezuma_backward.training.metrics import PlaceCounts, episode_summary
 from montezuma_backward.training.state import Ending, TrainingState, TrainResult
 
@@ -50,6 +52,7 @@ def train(
         guarded = world.on_every_rank(lambda: Callbacks(callbacks))
         demos = world.on_first_rank(lambda: load_demos(config))
         parts = world.on_every_rank(lambda: build(config, demos, resumed, world))
+        world.on_every_rank(lambda: check_memory(parts, world))
         runner = Runner(parts, resumed, guarded, watchdog, on_slow_stop, world, resources)
         result = runner.run()
     runner.raise_any_failure()
@@ -74,7 +77,8 @@ class Runner:
             closing(GradientAllReduce(world, config.gradient_backend, policy.device))
         )
         all_reduce.copy_from_first_rank(policy, *parts.auxiliary_losses)
-        self.folder = world.on_first_rank(lambda: claim_folder(config, resumed, resources))
+        self._claim = resources.enter_context(ExitStack())
+        self.folder = world.on_first_rank(lambda: claim_folder(config, resumed, self._claim))
         self.config = config = config.model_copy(
             update={"run_dir": str(self.folder.path.absolute())}
         )
@@ -90,22 +94,25 @@ class Runner:
         self.state: TrainingState = self._checkpointer.first_state(resumed)
         self._schedules = ScheduleClock(self.state.schedule_progress, self._budget_spent())
 
-        videos = self.folder.path / "videos" / f"from-{self.state.frames}-{{episode}}.mp4"
+        videos = self.folder.videos / f"from-{self.state.frames}-{{episode}}.mp4"
         self.envs = resources.enter_context(parts.start_envs(world, videos))
         burn_in = BurnIn(policy, parts.replays, config.policy.warmup_frames)
         self.collector = Collector(self.envs, policy, burn_in, config.ppo, generator)
         self._evaluator = None
         if config.evaluation.share:
             envs = resources.enter_context(parts.start_evaluation_envs(world))
-            self._evaluator = Evaluator(envs, policy, config, world)
+            self._evaluator = Evaluator(envs, self.parts, world)
             if self.state.evaluation_due_at is None:
-                self.state.evaluation_due_at = self._evaluator.first_due_at
+                self.state.evaluation_due_at = self._evaluator.next_due_at(self.state)
 
         demo_frames = [demo.frames for demo in parts.demos]
         self._places = PlaceCounts(demo_frames, parts.replays[0].frames_per_step)
         self._places_at, self._run_log = self.state.frames, resources.enter_context(RunLog())
         self._stop = resources.enter_context(stop_requests())
         self._stopping: Ending | None = None
+        self._holds_updates = any(world.gather(is_open_mpi()))
+        if self._holds_updates:
+            watchdog.on_stop = self._checkpointer.save_held
 
     def run(self) -> TrainResult:
         state, manager = self.state, self.parts.manager
@@ -128,11 +135,11 @@ class Runner:
             manager.update(records)
             self._places.count(records)
             state.updates += 1
-            state.frames += sum(frames for _, frames in of_ranks)
+            state.frames += (frames := sum(frames for _, frames in of_ranks))
             self._agree()
 
             seconds = state.seconds - began
-            row |= {} if losses["skipped_share"] else self._evaluate_if_due()
+            row |= {} if losses["skipped_share"] else self._evaluate_if_due(frames)
             row |= manager.metrics() | episode_summary(records)
             row |= {"imitation_loss": 0.0} | losses
             self._log(row)
@@ -176,8 +183,8 @@ class Runner:
 
     # Periodic evaluation.
 
-    def _evaluate(self) -> list[float] | None:
-        scores = self._evaluator.run(self.state, self._wants_stop) if self._evaluator else None
+    def _evaluate(self, last: bool = False) -> list[float]:
+        scores = self._evaluator.run(self.state, self._wants_stop, last) if self._evaluator else []
         self._agree()
         return scores
 
@@ -188,9 +195,12 @@ class Runner:
             return {"initial_evaluation": scores}
         return {}
 
-    def _evaluate_if_due(self) -> Row:
-        due = self.state.frames >= (self.state.evaluation_due_at or 0) or self._ending()
-        scores = self._evaluate() if self._evaluator and due and not self._stopping else None
+    def _evaluate_if_due(self, update_frames: int) -> Row:
+        if not self._evaluator or self._stopping:
+            return {}
+        last = self._evaluator.is_last_due(self.state, update_frames)
+        due = last or self._evaluator.is_due(self.state) or self._ending()
+        scores = self._evaluate(last) if due else []
         return {"evaluation": scores} if scores else {}
 
     # Logs and checkpoints.
@@ -224,15 +234,19 @@ class Runner:
         # After a slow update too: a stop signal cannot wait for the next one.
         due = due or update_seconds > STOP_SECONDS / 2
         observation = self.envs.steps.observations[0]
-        if (
-            saves := due
+        sound = (
+            (due or self._holds_updates)
             and finite
             and all(self.world.gather(self.parts.policy.is_finite_on(observation)))
-        ):
+        )
+        if sound and due:
             if self.world.rank == 0:
                 self._run_log.file.sync()
             self._save(is_best)
-        if row["skipped_share"] == 1 or (ended and not saves):
+        elif sound:
+            self._checkpointer.hold(state)
+            self._allow_slow_stop()
+        if row["skipped_share"] == 1 or (ended and not sound):
             raise AgreedError(
                 f"The loss or its gradient is no longer finite, at update {state.updates:,}. The "
                 f"checkpoints in {self.folder.path} are from before that. Resume with a "
@@ -242,6 +256,9 @@ class Runner:
     def _save(self, is_best: bool = False) -> None:
         self._watchdog.on_slow_stop = None  # a save under way is worth waiting for
         self._checkpointer.save(self.state, is_best)
+        self._allow_slow_stop()
+
+    def _allow_slow_stop(self) -> None:
         if self.world.rank == 0 and self._on_slow_stop:
             self._watchdog.on_slow_stop = partial(
                 self._stop_now, self._on_slow_stop, self._result("signal")
@@ -249,6 +266,7 @@ class Runner:
 
     def _stop_now(self, announce: Callable[[TrainResult], None], saved: TrainResult) -> None:
         self._run_log.close()
+        self._claim.close()  # without flock, the lock would outlive the process
         announce(saved)
 
     def _result(self, ending: Ending) -> TrainResult:

@@ -23,6 +23,8 @@ class TrainingState:
     schedule_progress: float = 0.0  # of the schedules, from 0 to 1
     best: float | None = None  # best.pt's evaluation score, or else its `power_on_rate`
     evaluation_due_at: int | None = None  # in frames; 0 to evaluate before the next update
+    evaluation_frames: int = 0  # of `frames`
+    evaluation_episode_frames: int = 0  # the mean in the last evaluation; 0 before the first
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def test_the_other_presets_learn_from_reward_alone(preset, game):
 def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_room):
     first_room.until_score(100).save(tmp_path / "key.demo")
     folder, demos = tmp_path / "run", f"demo=[{FIRST_ROOM},{tmp_path / 'key.demo'}]"
-    options = (demos, "evaluation.share=0.5", "total_frames=8e3", f"run_dir={folder}")
+    options = (demos, "evaluation.share=0.5", "total_frames=2e4", f"run_dir={folder}")
     output = run("train", *GUIDED, *options, ranks=2)
     assert output.count("Demo: ") == 2
     rows = metrics(folder)
@@ -35,7 +35,7 @@ def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_
     assert 0 < rows[-1]["imitation_loss"] < np.log(18)
 
     evaluations = [row for row in rows if "evaluation" in row]
-    assert [len(row["evaluation"]) for row in evaluations] == [2] * max(len(evaluations), 2)
+    assert {len(row["evaluation"]) for row in evaluations[:-1]} == {2}
     assert evaluations[-1] == rows[-1]
     best = max(evaluations, key=lambda row: (np.mean(row["evaluation"]), row["frames"]))
     assert torch.load(folder / "checkpoints" / "best.pt")["frames"] == best["frames"]
@@ -49,9 +49,10 @@ def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_
 @pytest.mark.slow
 def test_a_gru_is_tracked_by_the_screen_in_workers_and_its_agent_plays(tmp_path):
     Demo.from_actions("freeway", [1] * 400).until_score(1).save(tmp_path / "up.demo")
-    options = ("policy.kind=gru", "vector.workers=1", "total_frames=1e3", "game=freeway", *SMALL)
+    options = ("policy.kind=gru", "vector.workers=1", "total_frames=2e3", "game=freeway", *SMALL)
+    options += ("evaluation.share=0.5",)
     run("train", *GUIDED, *options, f"demo={tmp_path}", f"run_dir={tmp_path / 'run'}")
-    assert metrics(tmp_path / "run")[-1]["evaluation"] == [1, 1]
+    assert set(metrics(tmp_path / "run")[-1]["evaluation"]) == {1}
     played = ("episodes=1", "stop_at_score=1", "video=false", f"out={tmp_path}")
     assert "interval): 1.000" in run("evaluate", f"checkpoint={tmp_path / 'run'}", *played)
 

@@ -12,7 +12,18 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from support import TINY, command, finish, latest, metrics, python, read_arguments, refusal, run
+from support import (
+    TINY,
+    command,
+    finish,
+    latest,
+    metrics,
+    python,
+    read_arguments,
+    refusal,
+    run,
+    updates,
+)
 
 from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.errors import UserError
@@ -31,8 +42,7 @@ class Job:
         self.family = []
 
     def updates(self):
-        path = self.folder / "metrics.jsonl"
-        return path.read_text().count("\n") if path.exists() else 0
+        return updates(self.folder)
 
     def wait_for_updates(self, more=2):
         count, deadline = self.updates() + more, time.monotonic() + 120
@@ -163,8 +173,6 @@ def test_a_rank_that_raises_or_hangs_ends_the_job(tmp_path, fault, cause):
     code = f"""
 import os, runpy, time
 from montezuma_backward import ResetManager
-
-pytestmark = pytest.mark.slow
 if os.environ["PMI_RANK"] == "1":
     ResetManager.update = lambda *_: {fault}
 runpy.run_module("montezuma_backward.train", run_name="__main__")

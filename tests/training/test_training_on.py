@@ -22,13 +22,14 @@ def test_the_network_is_the_agents_and_imitation_alone_is_left_out_unless_asked_
 
 
 def test_the_agent_is_scored_first_and_a_worse_one_does_not_replace_it(tmp_path):
-    keys = {"evaluation": {"episodes": 2}, "ppo": {"learning_rate": 0.3}, "demo_until_score": 100}
+    keys = {"evaluation": {"episodes": 2, "share": 0.9}, "ppo": {"learning_rate": 0.3}}
+    keys |= {"demo_until_score": 100}
     result = api.train(
-        **KEYS, **keys, init_from="montezuma-first-room", run_dir=tmp_path, total_frames=1
+        **KEYS, **keys, init_from="montezuma-first-room", run_dir=tmp_path, total_frames=6000
     )
-    (row,) = result.metrics
-    assert fmean(row["initial_evaluation"]) == result.best_evaluation == 100
-    assert fmean(row["evaluation"]) < 100
+    first, *_, last = result.metrics
+    assert fmean(first["initial_evaluation"]) == result.best_evaluation == 100
+    assert fmean(last["evaluation"]) < 100
     source = Checkpoint.load("montezuma-first-room").weights
     torch.testing.assert_close(Checkpoint.load(tmp_path).weights, source, atol=0, rtol=0)
 
