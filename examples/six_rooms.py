@@ -37,9 +37,9 @@ class SixRooms(gym.ObservationWrapper[Any, int, Any]):
 gym.register("SixRooms-v0", lambda **options: SixRooms(**options))
 
 
-def shortest_way(env: Any) -> list[int]:
-    """Breadth first, from `reset(seed=0)`. It reads the agent's place, which a policy cannot."""
-    env.reset(seed=0)
+def shortest_way(env: Any, seed: int = 0) -> list[int]:
+    """Breadth first, from that seed. It reads the agent's place, which a policy cannot."""
+    env.reset(seed=seed)
     maze, seen = env.unwrapped, set()
     queue = deque([(env.save_state(), list[int]())])
     while True:

@@ -35,6 +35,8 @@ def facts(demo: Demo) -> dict[str, Any]:
     paying = np.flatnonzero(demo.rewards > 0)
     return {
         "game": demo.game,
+        "mode": demo.mode,
+        "difficulty": demo.difficulty,
         "frames": demo.frames,
         "seconds": round(demo.frames / FRAMES_PER_SECOND, 1),
         "score": demo.score,
@@ -139,7 +141,9 @@ def import_(options: argparse.Namespace) -> None:
     """Make a demo of each episode of an .npz, .npy, JSON or CSV file, or a Minari dataset."""
     out = _new_file(options.out or f"{options.file.absolute().stem}-imported.demo", options)
     settings = (options.frame_skip, options.full_action_space, options.partial)
-    episodes = import_episodes(options.file, options.game, *settings)
+    episodes = import_episodes(
+        options.file, options.game, *settings, options.mode, options.difficulty
+    )
     if len(episodes) == 1 and episodes[0].demo is None:
         raise UserError(f"Cannot use {options.file}. {episodes[0].note}")
     numbered = [out.with_stem(f"{out.stem}-{n}") for n in range(2, len(episodes) + 1)]
@@ -216,6 +220,8 @@ def make_parser() -> argparse.ArgumentParser:
     subs[import_].add_argument(
         "--frame-skip", type=positive_number, help="frames that each action lasts"
     )
+    for name in ("mode", "difficulty"):
+        subs[import_].add_argument(f"--{name}", type=int, help=f"ALE's {name}, if not the default")
     subs[export].add_argument("more", type=Path, nargs="*", metavar="FILE")
     subs[export].add_argument("--minari", required=True, metavar="ID", help="such as mine/pong-v0")
     return parser

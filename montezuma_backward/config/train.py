@@ -45,6 +45,12 @@ class TrainConfig(Section):
     """montezuma, pitfall, private_eye, gravitar, pong, or any ALE game given a demo."""
     env: str | None = None
     """In place of an Atari game, a Gymnasium environment that saves its state, as module:id."""
+    mode: int | None = Field(None, ge=0, le=255)
+    """ALE's game mode. It is taken from the demo, and null is the game's default."""
+    difficulty: int | None = Field(None, ge=0, le=255)
+    """ALE's difficulty, also taken from the demo."""
+    env_seed: Seed | None = None
+    """With `env=`, the seed that evaluation resets with; null for the first demo's."""
     preset: str = "backward"
     """`backward` (reward alone, for a CPU), `paper`, or `guided` (imitation and shaping)."""
     demo: str | tuple[str, ...] | None = None

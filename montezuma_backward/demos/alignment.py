@@ -9,6 +9,7 @@ import numpy as np
 from montezuma_backward.demos.legacy import RESET_SHIFT_FRAMES
 from montezuma_backward.demos.recordings import Recording
 from montezuma_backward.demos.schema import MAX_FRAMES
+from montezuma_backward.envs.atari.corrections import unwrapped
 from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.envs.atari.full_actions import FullActionSet
 
@@ -68,13 +69,15 @@ def attempt(emulator: Emulator, recording: Recording, reading: Reading) -> Attem
     """Play until the recording ends or departs, or the game is over."""
     emulator.restore(emulator.power_on_state)
     full_set = FullActionSet(emulator) if reading.full_action_space else None
-    rewards = recording.rewards
+    rewards = (
+        None if recording.rewards is None else unwrapped(recording.rewards, emulator.counter_size)
+    )
     if rewards is not None and reading.late_rewards:
         rewards = np.append(rewards[1:], np.nan)
     # Wrappers often keep only a reward's sign.
     clipped = rewards is not None and np.nanmax(abs(rewards), initial=0) == 1
-    played = [0] * max(reading.noops, 0)
-    scores = emulator.hold(0, len(played))
+    played = [emulator.noop] * max(reading.noops, 0)
+    scores = emulator.hold(emulator.noop, len(played))
     to_drop, confirmed, confirmed_frames, departure, step = max(-reading.noops, 0), 0, 0, None, 0
     for step, action in enumerate(recording.actions.tolist(), 1):
         frames, to_drop, reward = (

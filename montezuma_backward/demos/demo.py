@@ -6,7 +6,7 @@ import pickle
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 
 from montezuma_backward.demos import hazards, legacy, schema
 from montezuma_backward.demos.replay import Patches, replay
+from montezuma_backward.envs.atari.corrections import counter_size, unwrapped
 from montezuma_backward.envs.atari.emulator import (
     ALE_VERSION,
     Emulator,
@@ -23,7 +24,8 @@ from montezuma_backward.envs.atari.emulator import (
     resolve_game,
     rom_checksums,
 )
-from montezuma_backward.errors import UserError
+from montezuma_backward.envs.atari.stock import StockOptions, is_stock_env, options_of
+from montezuma_backward.errors import UserError, warn
 from montezuma_backward.runtime.files import atomic_write, or_bundled, user_path
 
 CHECKPOINT_FRAMES = 1000
@@ -35,6 +37,8 @@ class Demo:
 
     Entry t of `actions`, `rewards` and `lives` is the move from frame t to frame t + 1.
     `checkpoints` maps frames to states, and holds only those saved by this ale-py release.
+    An Atari game's `mode` and `difficulty` are None where they are its default. `seed` is what
+    any other environment is reset with.
     """
 
     game: str
@@ -44,26 +48,82 @@ class Demo:
     checkpoints: dict[int, bytes] = field(default_factory=dict, repr=False)
     patches: Patches = field(default_factory=dict, repr=False)
     origin: str = ""
+    _: KW_ONLY
+    mode: int | None = None
+    difficulty: int | None = None
+    seed: int = 0
+    # The entries of `rewards` that came with a wrap of the score in them. The digest and the file
+    # keep those as they came, so that a run of this demo still resumes.
+    wrapped: tuple[int, ...] = field(default=(), repr=False)
+    cut_frames: int = field(default=0, repr=False)  # that came after the game's end
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "game", find_game(self.game) or self.game)
+        game, rewards = find_game(self.game), np.asarray(self.rewards, np.float64)
+        object.__setattr__(self, "game", game or self.game)
         object.__setattr__(self, "actions", np.asarray(self.actions, np.int64))
-        object.__setattr__(self, "rewards", np.asarray(self.rewards, np.float64))
-        if self.actions.shape != self.rewards.shape or self.actions.ndim != 1:
+        if self.actions.shape != rewards.shape or self.actions.ndim != 1:
             raise UserError("A demo needs a flat list of actions, and one reward for each.")
+        true_rewards = unwrapped(rewards, counter_size(game)) if game else rewards
+        wraps = np.flatnonzero(true_rewards > rewards).tolist()
+        kept = {entry for entry in (*self.wrapped, *wraps) if entry < len(rewards)}
+        object.__setattr__(self, "rewards", true_rewards if wraps else rewards)
+        object.__setattr__(self, "wrapped", tuple(sorted(kept)))
 
     @classmethod
-    def from_actions(cls, game: str, actions: Sequence[int], origin: str = "") -> "Demo":
-        """Play `actions`, one per frame from the game's start, and keep what happens."""
-        return cls.empty(game).continued(actions, origin)
+    def from_actions(
+        cls,
+        game: str,
+        actions: Sequence[int],
+        origin: str = "",
+        *,
+        mode: int | None = None,
+        difficulty: int | None = None,
+    ) -> "Demo":
+        """Play `actions`, one per frame from the game's start to its end at most."""
+        empty = replace(cls.empty(game), mode=mode, difficulty=difficulty)
+        return empty.continued(actions, origin)._warning_of_cut(len(actions))
 
     @classmethod
-    def from_env(cls, env: gym.Env[Any, Any], actions: Sequence[int], origin: str = "") -> "Demo":
-        """Play `actions` from `reset(seed=0)`, in an environment that is no Atari game."""
-        env.reset(seed=0)
-        rewards = [float(env.step(action)[1]) for action in actions]
+    def from_env(
+        cls, env: gym.Env[Any, Any], actions: Sequence[int], origin: str = "", *, seed: int = 0
+    ) -> "Demo":
+        """Play `actions`, one per step from `reset(seed=seed)` to the episode's end at most."""
+        if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
+            raise UserError(f"A demo's seed is a whole number from 0 to 2**63 - 1, not {seed!r}.")
+        env.reset(seed=int(seed))
+        rewards = []
+        for action in actions:
+            _, reward, terminated, truncated, _ = env.step(action)
+            rewards.append(float(reward))
+            if terminated or truncated:
+                break
         name = env.spec.id if env.spec else type(env.unwrapped).__name__
-        return cls(name, np.array(actions), np.array(rewards), origin=origin)
+        played = np.array(actions)[: len(rewards)]
+        demo = cls(name, played, np.array(rewards), origin=origin, seed=int(seed))
+        demo = demo._warning_of_cut(len(actions))
+        return demo._by_frame(options_of(env)) if is_stock_env(env) else demo
+
+    def _by_frame(self, options: StockOptions) -> "Demo":
+        """From the steps of a stock environment."""
+        skip = options.frameskip
+        if isinstance(skip, int) and not options.full_action_space:
+            empty = replace(
+                self.empty(options.game), mode=options.mode, difficulty=options.difficulty
+            )
+            demo = empty.continued(self.actions.repeat(skip).tolist(), self.origin)
+            by_step = np.bincount(np.arange(demo.frames) // skip, demo.rewards, self.frames)
+            if np.array_equal(by_step, unwrapped(self.rewards, counter_size(demo.game))):
+                return demo
+        raise UserError(
+            "The play does not replay. Make the environment with repeat_action_probability=0, one "
+            "frameskip, the minimal action set and no wrapper, or use `demo import`."
+        )
+
+    def _warning_of_cut(self, given_frames: int) -> "Demo":
+        demo = replace(self, cut_frames=given_frames - self.frames)
+        for warning in hazards.of_cut(demo.frames, demo.cut_frames):
+            warn(warning)
+        return demo
 
     @classmethod
     def empty(cls, game: str) -> "Demo":
@@ -71,10 +131,10 @@ class Demo:
         return cls(resolve_game(game), np.zeros(0), np.zeros(0), np.zeros(0, int))
 
     def continued(self, actions: Sequence[int], origin: str) -> "Demo":
-        """This demo, then `actions`, verified from the game's start."""
-        emulator = Emulator(self.game)
-        if not all(0 <= action < len(emulator.action_set) for action in actions):
-            raise UserError(f"{emulator.game} takes actions 0 to {len(emulator.action_set) - 1}.")
+        """This demo, then `actions`, verified from the game's start and cut at its end."""
+        emulator = self.emulator_at(0)
+        if not all(0 <= action < emulator.demo_action_count for action in actions):
+            raise UserError(f"{emulator.game} takes actions 0 to {emulator.demo_action_count - 1}.")
         rewards, lives, checkpoints = self.rewards.tolist(), [], {}
 
         def play() -> Iterator[int]:
@@ -85,11 +145,23 @@ class Demo:
 
         for frame in play():
             lives.append(emulator.lives())
-            if frame % CHECKPOINT_FRAMES == 0 or frame == self.frames + len(actions):
+            # A reward that is recorded after the game's end must still fail the replay.
+            is_over = emulator.game_over() and not self.rewards[frame:].any()
+            if is_over or frame % CHECKPOINT_FRAMES == 0 or frame == self.frames + len(actions):
                 checkpoints[frame] = emulator.save()
-        joined = np.array([*self.actions.tolist(), *actions])
-        return Demo(
-            self.game, joined, np.array(rewards), np.array(lives), checkpoints, self.patches, origin
+            if is_over:
+                break
+        return replace(
+            self,
+            actions=np.array([*self.actions.tolist(), *actions][: len(lives)]),
+            rewards=np.array(rewards[: len(lives)]),
+            lives=np.array(lives),
+            checkpoints=checkpoints,
+            patches={at: ram for at, ram in self.patches.items() if at <= len(lives)},
+            origin=origin,
+            mode=emulator.mode,
+            difficulty=emulator.difficulty,
+            cut_frames=max(self.frames - len(lives), 0),
         )
 
     @classmethod
@@ -143,7 +215,8 @@ class Demo:
         }
         lives = np.array(file.lives) if len(file.lives) == len(file.actions) else None
         actions, rewards = np.array(file.actions), np.array(file.rewards)
-        return cls(game, actions, rewards, lives, checkpoints, file.patches, file.origin)
+        start = file.model_dump(include={"mode", "difficulty", "seed"})
+        return cls(game, actions, rewards, lives, checkpoints, file.patches, file.origin, **start)
 
     @classmethod
     def _from_2018(cls, file: schema.DemoFile, game: str) -> "Demo":
@@ -157,7 +230,7 @@ class Demo:
         """Write the demo atomically, as a pickle of built-in types."""
         file = schema.DemoFile(
             actions=self.actions.tolist(),
-            rewards=self.rewards.tolist(),
+            rewards=self._stored_rewards.tolist(),
             lives=[] if self.lives is None else self.lives.tolist(),
             checkpoints=list(self.checkpoints.values()),
             checkpoint_action_nr=list(self.checkpoints),
@@ -168,6 +241,9 @@ class Demo:
             checkpoint_crc32=[zlib.crc32(state) for state in self.checkpoints.values()],
             patches=dict(self.patches),
             origin=self.origin,
+            mode=self.mode,
+            difficulty=self.difficulty,
+            seed=self.seed,
         )
         with atomic_write(user_path(path)) as out:
             pickle.dump(file.model_dump(), out, protocol=4)
@@ -185,18 +261,29 @@ class Demo:
     def score(self) -> float:
         return float(self.scores[-1])
 
+    @property
+    def _stored_rewards(self) -> np.ndarray:
+        rewards = self.rewards.copy()
+        rewards[list(self.wrapped)] -= counter_size(self.game)
+        return rewards
+
     @cached_property
     def digest(self) -> str:
         """Identifies the play itself, whatever file or emulator release it came from."""
         patches = sorted((frame, sorted(ram.items())) for frame, ram in self.patches.items())
         content = repr((self.game, patches)).encode()
-        content += self.actions.astype("<i8").tobytes() + self.rewards.astype("<f8").tobytes()
+        if (start := (self.mode, self.difficulty, self.seed)) != (None, None, 0):
+            content += repr(start).encode()
+        content += (
+            self.actions.astype("<i8").tobytes() + self._stored_rewards.astype("<f8").tobytes()
+        )
         return hashlib.sha256(content).hexdigest()
 
     @property
     def warnings(self) -> list[str]:
-        """What will hurt training."""
+        """What was cut off, and what will hurt training."""
         return [
+            *hazards.of_cut(self.frames, self.cut_frames),
             *hazards.of_patches(self.patches),
             *hazards.of_rewards(self.rewards),
             *hazards.of_lives(self.lives),
@@ -206,6 +293,8 @@ class Demo:
         self, emulator: Emulator, first_frame: int = 0, last_frame: int | None = None
     ) -> Iterator[int]:
         """Play on from `first_frame`, yielding each frame reached. Raises at a wrong reward."""
+        if not first_frame:
+            emulator.select(self.mode, self.difficulty)
         return replay(emulator, self.actions, self.rewards, self.patches, first_frame, last_frame)
 
     def verify(self) -> "Demo":
@@ -216,7 +305,7 @@ class Demo:
         """A new emulator at `frame`, by replay: ALE can crash on a state from a file."""
         if not 0 <= frame <= self.frames:
             raise UserError(f"The demo has frames 0 to {self.frames:,}, so not {frame:,}.")
-        emulator = Emulator(self.game)
+        emulator = Emulator(self.game, mode=self.mode, difficulty=self.difficulty)
         for _ in self.replay(emulator, 0, frame):
             pass
         return emulator
@@ -229,6 +318,7 @@ class Demo:
             lives=None if self.lives is None else self.lives[:frame],
             checkpoints={at: state for at, state in self.checkpoints.items() if at <= frame},
             patches={at: ram for at, ram in self.patches.items() if at <= frame},
+            cut_frames=0,
         )
 
     def until_score(self, score: float) -> "Demo":
@@ -251,6 +341,17 @@ def game_of(path: str | os.PathLike[str]) -> str:
         if not importing.is_recording(path):
             return _choose_game(schema.parse(schema.read_bytes(path)), None, path)
     return importing.stated_game(path)
+
+
+def start_of(path: Path) -> tuple[int | None, int | None, int]:
+    """The mode, difficulty and seed that a demo file states, found without replaying it."""
+    from montezuma_backward.demos import importing
+
+    with suppress(schema.NoRewardsError):
+        if not importing.is_recording(path):
+            file = schema.parse(schema.read_bytes(path))
+            return file.mode, file.difficulty, file.seed
+    return *importing.stated_variant(path), 0
 
 
 def _choose_game(file: schema.DemoFile, wanted: str | None, path: Path) -> str:

@@ -8,6 +8,14 @@ from montezuma_backward.demos.replay import Patches
 LONG_WAIT_FRAMES = 1200
 
 
+def of_cut(frames: int, cut_frames: int) -> list[str]:
+    if not cut_frames:
+        return []
+    return [
+        f"The game is over at frame {frames:,}, so the {cut_frames:,} actions after it are cut."
+    ]
+
+
 def of_patches(patches: Patches) -> list[str]:
     if not patches:
         return []

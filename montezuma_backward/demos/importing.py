@@ -36,12 +36,14 @@ def import_demos(
     frame_skip: int | None = None,
     full_action_space: bool | None = None,
     partial: bool = False,
+    mode: int | None = None,
+    difficulty: int | None = None,
 ) -> list[Demo]:
     """A demo for each episode of a recording, whose `origin` says how it was read.
 
     With `partial`, an episode that departs from its rewards is kept as far as it replays.
     """
-    episodes = import_episodes(path, game, frame_skip, full_action_space, partial)
+    episodes = import_episodes(path, game, frame_skip, full_action_space, partial, mode, difficulty)
     for number, (demo, note) in enumerate(episodes, 1):
         if demo is None:
             which = f"Episode {number}: " if len(episodes) > 1 else ""
@@ -55,6 +57,8 @@ def import_episodes(
     frame_skip: int | None,
     full_action_space: bool | None,
     partial: bool,
+    mode: int | None = None,
+    difficulty: int | None = None,
 ) -> list[Imported]:
     file = or_bundled(path, "demos")
     if frame_skip is not None and frame_skip not in range(1, MAX_FRAME_SKIP + 1):
@@ -65,7 +69,10 @@ def import_episodes(
         raise UserError(f"Cannot use {file}. {error}") from error
     if recordings is None:
         return [Imported(Demo.load(file, game).verify(), "It is a demo already.")]
-    emulator, episodes = Emulator(_game(file, recordings[0], game)), []
+    first, episodes = recordings[0], []
+    mode = first.mode if mode is None else mode
+    difficulty = first.difficulty if difficulty is None else difficulty
+    emulator = Emulator(_game(file, first, game), mode=mode, difficulty=difficulty)
     for recording in recordings:
         skip = frame_skip or recording.frame_skip
         full = recording.full_action_space if full_action_space is None else full_action_space
@@ -87,7 +94,14 @@ def is_recording(path: Path) -> bool:
 
 def stated_game(path: Path) -> str:
     """That of a recording, found without replaying it."""
-    return _game(path, (_recordings(path) or [None])[0], None)
+    recordings = _recordings(path)
+    return _game(path, recordings[0] if recordings else None, None)
+
+
+def stated_variant(path: Path) -> tuple[int | None, int | None]:
+    """The mode and difficulty of a recording. Only a dataset can state them."""
+    recordings = _recordings(path) if minari_datasets.is_dataset(path) else None
+    return (recordings[0].mode, recordings[0].difficulty) if recordings else (None, None)
 
 
 def _recordings(path: Path) -> list[Recording] | None:
@@ -151,7 +165,8 @@ def _imported(emulator: Emulator, recording: Recording, partial: bool) -> Import
     origin = f"imported as {found.reading}, {verdict}"
     if not found.departure and found.steps < len(recording.actions):
         origin += f"; the game is over at step {found.steps:,} of {len(recording.actions):,}"
-    demo = Demo.from_actions(emulator.game, actions, origin)
+    variant = {"mode": emulator.mode, "difficulty": emulator.difficulty}
+    demo = Demo.from_actions(emulator.game, actions, origin, **variant)
     if not found.departure and demo.score != found.score:
         return Imported(None, "It replays only with restores, which are not exact in this game.")
     return Imported(demo, f"{origin[0].upper()}{origin[1:]}.")
@@ -164,7 +179,7 @@ def _diagnosis(recording: Recording, best: Attempt) -> str:
         cause = "As it begins well, the likely cause is sticky actions, or another emulator."
     else:
         cause = (
-            "Check the game. Other likely causes are sticky actions (the default of ALE's v5), "
+            "Check the game and its mode. Other likely causes are sticky actions (the default of ALE's v5), "
             "another emulator, or a start that is not the game's own."
         )
     if best.reading.full_action_space:

@@ -6,6 +6,7 @@ import numpy as np
 
 from montezuma_backward.demos.replay import Patches, ReplayError, replay
 from montezuma_backward.demos.schema import DemoFile
+from montezuma_backward.envs.atari.corrections import counter_size, unwrapped
 from montezuma_backward.envs.atari.emulator import RAM_BYTES, Emulator
 
 # ALE's reset has been this much longer since its version 0.6.
@@ -31,7 +32,7 @@ def recorded_ram(state: bytes) -> np.ndarray | None:
 
 def find_repair(file: DemoFile, game: str) -> Repair:
     """The least that gives every recorded reward: nothing, else a shift, else RAM patches."""
-    actions, rewards = np.array(file.actions), np.array(file.rewards)
+    actions, rewards = np.array(file.actions), unwrapped(np.array(file.rewards), counter_size(game))
     failures = []
     for dropped in (0, RESET_SHIFT_FRAMES):
         if dropped >= len(actions) or rewards[:dropped].any():

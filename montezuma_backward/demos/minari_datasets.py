@@ -73,14 +73,16 @@ def _settled(metadata: dict[str, Any]) -> dict[str, Any]:
     """What the environment's spec says, read as plain data."""
     spec = json.loads(metadata.get("env_spec") or "{}")
     options = spec.get("kwargs") or {}
-    if options.get("mode") or options.get("difficulty"):
-        raise UserError("It was played in another mode or difficulty than the game's default.")
     wrappers = [wrapper.get("kwargs") or {} for wrapper in spec.get("additional_wrappers") or []]
-    skips = [options.get("frameskip"), *(wrapper.get("frame_skip", 1) for wrapper in wrappers)]
+    skips: list[Any] = [
+        options.get("frameskip"),
+        *(wrapper.get("frame_skip", 1) for wrapper in wrappers),
+    ]
     return {
         "game": find_game(str(options.get("game") or spec.get("id"))),
         "frame_skip": int(np.prod(skips)) if all(skip in range(1, 61) for skip in skips) else None,
         "full_action_space": options.get("full_action_space"),
+        **{key: int(options[key]) for key in ("mode", "difficulty") if options.get(key)},
         "sticky": bool(options.get("repeat_action_probability")),
     }
 
@@ -146,13 +148,18 @@ def export_demos(demos: Sequence[Demo], dataset_id: str) -> Path:
 
     A step is 4 frames if every demo holds its actions for so long, and else one.
     """
-    if len({demo.game for demo in demos}) != 1 or any(demo.patches for demo in demos):
-        raise UserError("A dataset takes demos of one game, and none with RAM patches.")
+    if len({(d.game, d.mode, d.difficulty) for d in demos}) != 1 or any(d.patches for d in demos):
+        raise UserError(
+            "A dataset takes demos of one game, mode and difficulty, and none with RAM patches."
+        )
     held = (d.actions == d.actions[::_USUAL_SKIP].repeat(_USUAL_SKIP)[: d.frames] for d in demos)
     skip, name = _USUAL_SKIP if all(map(np.all, held)) else 1, gymnasium_id(demos[0].game)
 
     def played(demo: Demo) -> EpisodeRecorder:
-        stock = gym.make(name, frameskip=1, repeat_action_probability=0.0)
+        options: dict[str, Any] = {"mode": demo.mode, "difficulty": demo.difficulty}
+        stock = gym.make(name, frameskip=1, repeat_action_probability=0.0, **options)
+        if not stock.action_space.contains(demo.actions.max()):
+            raise UserError(f"The demo has no-ops, which the action set of {name} lacks.")
         with EpisodeRecorder(gym.wrappers.AtariPreprocessing(stock, 0, skip)) as env:
             env.reset(seed=0)
             for action in demo.verify().actions[::skip].tolist():

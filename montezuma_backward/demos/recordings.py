@@ -41,6 +41,8 @@ class Recording:
     game: str | None = None
     frame_skip: int | None = None
     full_action_space: bool | None = None
+    mode: int | None = None
+    difficulty: int | None = None
     sticky: bool = False  # whether the file says that it was played with sticky actions
 
 

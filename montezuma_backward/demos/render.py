@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.hazards import lost_life_frames
-from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND, Emulator
+from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
 from montezuma_backward.runtime.files import atomic_write
 from montezuma_backward.runtime.video import VIDEO_FPS, captioned, video_writer
 
@@ -16,7 +16,7 @@ from montezuma_backward.runtime.video import VIDEO_FPS, captioned, video_writer
 def render_demo(
     demo: Demo, video_path: Path | None, sheet_path: Path | None, speed: int = 1
 ) -> None:
-    emulator = Emulator(demo.game)
+    emulator = demo.emulator_at(0)
     shot_frames = set(np.linspace(0, demo.frames, _SHOTS + 1)[1:].round().astype(int).tolist())
     stride = speed * FRAMES_PER_SECOND // VIDEO_FPS
     shots, lives, before = {}, [], emulator.screen()

@@ -51,7 +51,7 @@ def replay(
     Frame n is the moment after n actions, and after any patch for n.
     """
     for frame, action in enumerate(actions[first_frame:last_frame].tolist(), first_frame + 1):
-        if not 0 <= action < len(emulator.action_set):
+        if not 0 <= action < emulator.demo_action_count:
             cause = f"it takes action {action}, but the game has {len(emulator.action_set)} actions"
             raise ReplayError.at(frame, emulator.game, rewards, cause)
         check_reward(frame, emulator.game, rewards, emulator.act(action))

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from montezuma_backward.config.types import RAM_BYTES
+from montezuma_backward.config.types import RAM_BYTES, Seed
 from montezuma_backward.demos.safe_pickle import load_dict
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import bundled_names
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 128 * 2**20
 MAX_FRAMES = 2_000_000
 
@@ -41,6 +41,10 @@ class DemoFile(BaseModel):
     checkpoint_crc32: Annotated[list[int], _PerFrame] = []
     patches: dict[_Frame, dict[Annotated[int, Field(ge=0, lt=RAM_BYTES)], _Byte]] = {}
     origin: str = ""
+    # Since version 2.
+    mode: _Byte | None = None
+    difficulty: _Byte | None = None
+    seed: Seed = 0
 
     @model_validator(mode="after")
     def _lengths_agree(self) -> Self:

@@ -3,9 +3,9 @@
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.atari import AtariSteps
-from montezuma_backward.envs.atari.emulator import is_stock_env
 from montezuma_backward.envs.atari.replay import AtariReplay
-from montezuma_backward.envs.atari.simulator import AtariSimulator
+from montezuma_backward.envs.atari.simulator import AtariSimulator, check_same_variant
+from montezuma_backward.envs.atari.stock import is_stock_env
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.restorable import RestorableSimulator, StepReplay
 from montezuma_backward.envs.simulator import Env, Simulator
@@ -26,4 +26,5 @@ def replay_for(env: Env, demo: Demo) -> Replay:
         return StepReplay(env, demo)
     if demo.game != env.emulator.game:
         raise UserError(f"The demo is for {demo.game}, not {env.emulator.game}.")
+    check_same_variant(demo, env.emulator, "the environment")
     return AtariReplay(demo, env.observation_config)

@@ -30,7 +30,8 @@ class Agent:
     def wrap(self, env: Env, noop_max: int = 0) -> Env:
         """Add frame skip and the agent's view of the screen, with Gymnasium's own wrappers.
 
-        `env` is an ALE environment made with `frameskip=1`. Rewards and lives are left alone.
+        `env` is an ALE environment made with `frameskip=1`. Rewards and lives are the game's,
+        except that a score does not wrap and Pitfall ends with its clock.
         For an agent trained with `env=`, it is that environment, and is only flattened.
         """
         return self.simulator.wrap(env, self.policy.action_count, noop_max)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -124,7 +125,10 @@ def episode_as_demo(agent: Agent, config: EvaluateConfig, number: int) -> Demo:
     actions: list[int] = []
     play_episode(agent, config, number, None, lambda env: agent.simulator.transcribed(env, actions))
     origin = f"played by an agent of preset={agent.config.preset}, protocol={config.protocol}"
-    demo = Demo.from_actions(agent.game, actions, origin)
+    start = replace(
+        Demo.empty(agent.game), mode=agent.config.mode, difficulty=agent.config.difficulty
+    )
+    demo = start.continued(actions, origin)
     gains = np.flatnonzero(demo.rewards > 0)
     return demo.until_frame(int(gains[-1]) + 1) if gains.size else demo
 

@@ -64,6 +64,10 @@ class RecordConfig(Section):
     """The demo to write; null for GAME.demo. It must not exist, unless it is `from_demo`."""
     from_demo: str | None = None
     """Play on from the end of this demo."""
+    mode: int | None = None
+    """ALE's game mode; null for that of `from_demo`, or the game's default."""
+    difficulty: int | None = None
+    """ALE's difficulty; null as for `mode`."""
     zoom: int = Field(3, ge=1, le=8)
     """Window pixels for each row of the game. The window can also be resized."""
     step_frames: int = Field(4, ge=1, le=60)

@@ -14,7 +14,8 @@ class Player:
 
     def __init__(self, tape: Tape, step_frames: int) -> None:
         self._tape, self._step_frames = tape, step_frames
-        self._action_names = tape.emulator.action_names
+        commands = tape.emulator.commands[: tape.emulator.demo_action_count]
+        self._action_names = [command.name for command in commands]
         self._paused, self._waiting, self._departed = False, True, False
         self._slowness = self._ticks = self._rewind_ticks = 0
         self._taps: set[str] = set()  # since the last frame, which in slow motion is ticks ago

@@ -3,12 +3,14 @@
 import itertools
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pygame
 
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
+from montezuma_backward.envs.atari.simulator import check_same_variant
 from montezuma_backward.errors import UserError
 from montezuma_backward.recording.autosave import Autosave
 from montezuma_backward.recording.config import RecordConfig
@@ -29,6 +31,15 @@ def _back_up(path: Path) -> Path:
     return backup
 
 
+def starting_demo(config: RecordConfig) -> Demo:
+    asked = config.model_dump(include={"mode", "difficulty"}, exclude_none=True)
+    if not config.from_demo:
+        return Demo.from_actions(config.game, [], **asked)
+    demo = Demo.load(config.from_demo, config.game)
+    check_same_variant(demo, replace(demo, **asked).emulator_at(0), "the recording")
+    return demo
+
+
 def record(config: RecordConfig, out: Path) -> Demo:
     """Returns the demo as it was saved; one with no frames is not."""
     in_place = bool(config.from_demo and out.exists() and out.samefile(config.from_demo))
@@ -36,8 +47,7 @@ def record(config: RecordConfig, out: Path) -> Demo:
         raise UserError(
             f"{out} exists. Give another out=, or name it in from_demo= too to play on from it."
         )
-    game = config.game
-    start = Demo.load(config.from_demo, game) if config.from_demo else Demo.empty(game)
+    game, start = config.game, starting_demo(config)
     with ExitStack() as resources:
         resources.callback(pygame.quit)
         open_display("let `explore` find a demo")

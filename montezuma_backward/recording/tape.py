@@ -2,6 +2,7 @@
 
 import zlib
 from array import array
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,8 @@ class Tape:
 
     def __init__(self, demo: Demo) -> None:
         """Stand at the end of `demo`, which is verified on the way."""
-        self.emulator = Emulator(demo.game)
+        self._demo, self.emulator = demo, demo.emulator_at(0)
+        self.emulator.restore(self.emulator.power_on_state)  # refuses a game that cannot rewind
         self.edits = 0
         self._patches = dict(demo.patches)
         self._actions, self._rewards = array("q"), array("d")
@@ -29,6 +31,8 @@ class Tape:
         self._forget_checks()
         for frame in demo.replay(self.emulator):
             self._note(int(demo.actions[frame - 1]), demo.rewards[frame - 1])
+            if self.emulator.game_over():
+                break
 
     @property
     def frames(self) -> int:
@@ -91,7 +95,7 @@ class Tape:
         the tape on what really happens there, and return False.
         """
         for frame in range(self._checked, min(self._checked + frames, self.frames)):
-            witness = self._witness = self._witness or Emulator(self.emulator.game)
+            witness = self._witness = self._witness or self._demo.emulator_at(0)
             reward = self._replay_frame(witness, frame)
             seen = (self._rewards[frame], self._ram_sums[frame])
             if (reward, zlib.crc32(witness.ram().data)) != seen:
@@ -110,4 +114,5 @@ class Tape:
     def demo(self, origin: str) -> Demo:
         actions, rewards, lives = map(np.array, (self._actions, self._rewards, self._lives))
         checkpoints, patches = dict(self._checkpoints), dict(self._patches)
-        return Demo(self.emulator.game, actions, rewards, lives, checkpoints, patches, origin)
+        demo = Demo(self.emulator.game, actions, rewards, lives, checkpoints, patches, origin)
+        return replace(demo, mode=self._demo.mode, difficulty=self._demo.difficulty)

@@ -22,6 +22,11 @@ class RandomPolicy:
             )
         self._actions = np.array([names.index(name) for name in wanted], np.uint8)
         self._change_probability = STEP_FRAMES / config.hold_frames
+        if config.wait_frames and "NOOP" not in names:
+            raise UserError(
+                f"An agent cannot wait in {emulator.game}, whose action set has no NOOP. "
+                "Set search.wait_frames=0."
+            )
         self._wait_steps = config.wait_frames // STEP_FRAMES
         self.random = np.random.default_rng(seed)
 

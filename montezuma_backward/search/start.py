@@ -1,7 +1,7 @@
 """Where a search begins: the game's start, or the end of a demo."""
 
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.restoring import check_restores
 from montezuma_backward.errors import UserError
 from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
@@ -13,7 +13,7 @@ class Start:
     def __init__(self, config: ExploreConfig) -> None:
         game = config.game
         self.demo = Demo.load(config.from_demo, game) if config.from_demo else Demo.empty(game)
-        self.emulator, cells = Emulator(game), make_cells(config.search)
+        self.emulator, cells = self.demo.emulator_at(0), make_cells(config.search)
         cells.begin(self.emulator, None)
         for _ in self.demo.replay(self.emulator):
             pass
@@ -30,3 +30,4 @@ class Start:
         )
         if config.is_goal(self.entry.stage, score):
             raise UserError("The search would begin at its goal. Give a higher one, or none.")
+        check_restores(self.emulator)

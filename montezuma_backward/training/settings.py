@@ -11,13 +11,16 @@ from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig, components, compose
 from montezuma_backward.config.compose import Keys
 from montezuma_backward.config.files import PATH_KEYS, ConfigFiles, read_yaml
-from montezuma_backward.demos.demo import game_of
+from montezuma_backward.demos.demo import game_of, start_of
 from montezuma_backward.envs import games
 from montezuma_backward.errors import UserError
 from montezuma_backward.training.demos import demo_paths
 
 _INIT_EVALUATION_SHARE = 0.05
-_FIXED_KEYS = ("game", "env", "preset", "seed", "curriculum.start_rule", "auxiliary_losses")
+_FIXED_KEYS = (
+    *("game", "env", "mode", "difficulty", "env_seed"),
+    *("preset", "seed", "curriculum.start_rule", "auxiliary_losses"),
+)
 
 
 class _Sources:
@@ -102,7 +105,19 @@ def train_config(
             game = game_of(demo_paths(config)[0])
         if game:
             return train_config({**keys, "game": game}, files)
-    return _run_from_agent(sources, config) if config.init_from else config, None
+    config = _run_from_agent(sources, config) if config.init_from else config
+    return _starting_as_demo(config), None
+
+
+def _starting_as_demo(config: TrainConfig) -> TrainConfig:
+    """A checkpoint holds the config but no demo, and evaluation must begin the same game."""
+    with suppress(UserError):  # loading the demo says what is wrong with it
+        mode, difficulty, seed = start_of(demo_paths(config)[0])
+        stated = {"mode": mode, "difficulty": difficulty, "env_seed": seed or None}
+        config = config.replaced({k: v for k, v in stated.items() if config.get(k) is None})
+    if config.env and (config.mode, config.difficulty) != (None, None):
+        raise UserError("mode= and difficulty= are for Atari games, and cannot be used with env=.")
+    return config
 
 
 def _run_from_agent(sources: _Sources, config: TrainConfig) -> TrainConfig:

@@ -20,6 +20,21 @@ def test_a_demo_of_version_1_opens_whole():
     assert (demo.game, demo.frames, demo.verify().score) == ("montezuma_revenge", 732, 400)
     assert "scripted" in demo.origin
     assert len(demo.lives) == 732
+    assert demo.digest == "167097508e34514f80c6378e40233551dc9c6ab8eaa6d362bae97bcb80db0fc7"
+
+
+def test_a_demo_of_version_1_with_a_wrapped_score_opens_with_its_digest(tmp_path):
+    demo = Demo.load(FIXTURES / "demo-1-wrapped.demo")
+    demo.verify().save(tmp_path / "again.demo")
+    for opened in (demo, Demo.load(tmp_path / "again.demo")):
+        assert opened.rewards[opened.rewards != 0].tolist() == [999_900, 100, 300]
+        assert opened.digest == "cba731201e424c6e845a08a1502ac9b8d5022c9f48aa4c673097dd452e6a1e30"
+
+
+def test_a_demo_of_version_2_opens_whole():
+    demo = Demo.load(FIXTURES / "demo-2.demo")
+    assert (demo.game, demo.mode, demo.difficulty, demo.frames) == ("space_invaders", 1, 1, 600)
+    assert demo.verify().score == 75
 
 
 @pytest.mark.parametrize("name", ["run-1", "guided-run-1", "all-parts-run-1", "run-2"])

@@ -14,10 +14,15 @@ import numpy as np
 from ale_py import roms
 
 from montezuma_backward.config.types import RAM_BYTES as RAM_BYTES
+from montezuma_backward.envs.atari.corrections import CLOCKS, counter_size
+from montezuma_backward.envs.atari.stock import is_stock_env as is_stock_env
+from montezuma_backward.envs.atari.stock import make_stock_env as make_stock_env
 from montezuma_backward.errors import UserError
 
 ALE_VERSION: str = ale_py.__version__
 FRAMES_PER_SECOND = 60
+_CPU_MARK, _CPU_STATUS_OFFSET = b"M6502Low", 60  # its name, 6 registers and 7 flags come first
+_LONGEST_FRAME = 60  # in calls of `act`
 
 gym.register_envs(ale_py)  # so that `gymnasium.make("ALE/...")` works for whoever imports us
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -54,59 +59,99 @@ def resolve_game(name: str) -> str:
     raise UserError(f"ALE has no game called {name!r}. {cure}")
 
 
-def make_stock_env(game: str, sticky: float, max_frames: int) -> gym.Env[Any, Any]:
-    """ALE's own Gymnasium environment, one frame to a step, for `AtariPreprocessing` to wrap.
-
-    That reads the screens that it needs by itself, and takes only their size from the space. So
-    each frame's own observation is the cheapest one.
-    """
-    env = ale_py.AtariEnv(
-        game,
-        obs_type="ram",
-        frameskip=1,
-        repeat_action_probability=sticky,
-        max_num_frames_per_episode=max_frames,
-        render_mode="rgb_array",
-    )
-    env.observation_space = gym.spaces.Box(0, 255, (*env.ale.getScreenDims(), 3), np.uint8)
-    return env
-
-
-def is_stock_env(env: gym.Env[Any, Any]) -> bool:
-    return isinstance(env.unwrapped, ale_py.AtariEnv)
-
-
 def gymnasium_id(game: str) -> str:
     return f"ALE/{resolve_game(game).title().replace('_', '')}-v5"
 
 
-class Emulator:
-    """A console just switched on, with no randomness. Actions index the minimal action set."""
+def is_mid_frame(state: bytes) -> bool:
+    """Whether ALE broke off a long frame here. It does not save that it has to finish it."""
+    return state[state.index(_CPU_MARK) + _CPU_STATUS_OFFSET] == 0
 
-    def __init__(self, game: str, ale: ale_py.ALEInterface | None = None) -> None:
+
+class Emulator:
+    """A console just switched on, with no randomness, and with scores that do not wrap.
+
+    Actions index `commands`: the game's minimal action set, and then the rest of the 18.
+    `mode` and `difficulty` are None where they are the game's default.
+    """
+
+    def __init__(
+        self,
+        game: str,
+        ale: ale_py.ALEInterface | None = None,
+        mode: int | None = None,
+        difficulty: int | None = None,
+    ) -> None:
         """Load `game`, into the console `ale` if one is given."""
         self.game = resolve_game(game)
         rom = roms.get_rom_path(self.game)
         # ALE ends the whole process when asked to load a ROM that it has no rules for.
         if rom is None or not ale_py.ALEInterface.isSupportedROM(rom):
             raise UserError(f"ALE has the ROM of {self.game} but cannot run it. Pick another game.")
-        self.ale = ale or ale_py.ALEInterface()
+        self.ale, self._rom = ale or ale_py.ALEInterface(), rom
         self.ale.setFloat("repeat_action_probability", 0.0)
         self.ale.setInt("random_seed", 0)
         self.ale.loadROM(rom)
         self.ale.reset_game()
         self.action_set = self.ale.getMinimalActionSet()
         self.action_names = [action.name for action in self.action_set]
-        self.power_on_state = self.save()
+        self.commands = list(dict.fromkeys([*self.action_set, *self.ale.getLegalActionSet()]))
+        # Just past the minimal set in Backgammon and Video Checkers, whose action 0 is FIRE.
+        self.noop = self.commands.index(ale_py.Action.NOOP)
+        self.demo_action_count = max(len(self.action_set), self.noop + 1)
+        self.counter_size, self._clock = counter_size(self.game), CLOCKS.get(self.game)
+        self.lowest_reward = -self.counter_size // 2
+        self.power_on_state = self._default_state = self.save()
+        self._default_variant = self._variant = _variant_of(self.ale.cloneState())
+        self._has_restored = False
+        self.select(mode, difficulty)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Emulator, (self.game, None, self.mode, self.difficulty), self.save()
+
+    def __setstate__(self, state: bytes) -> None:
+        if state != self.power_on_state:
+            self.restore(state)
+
+    @property
+    def mode(self) -> int | None:
+        return None if self._variant[0] == self._default_variant[0] else self._variant[0]
+
+    @property
+    def difficulty(self) -> int | None:
+        return None if self._variant[1] == self._default_variant[1] else self._variant[1]
+
+    def select(self, mode: int | None, difficulty: int | None) -> None:
+        """Switch the console on again with that mode and difficulty, unless it has them."""
+        ale, (default_mode, default_difficulty) = self.ale, self._default_variant
+        mode = default_mode if mode is None else mode
+        difficulty = default_difficulty if difficulty is None else difficulty
+        if (mode, difficulty) == self._variant:
+            return
+        for name, value, known in (
+            ("mode", mode, {default_mode, *ale.getAvailableModes()}),
+            ("difficulty", difficulty, {default_difficulty, *ale.getAvailableDifficulties()}),
+        ):
+            if value not in known:
+                raise UserError(f"{self.game} has no {name} {value}. Use one of {sorted(known)}.")
+        ale.loadROM(self._rom)  # as the stock environment does: a reset leaves some things
+        if mode != default_mode:
+            ale.setMode(mode)
+        if difficulty != default_difficulty:
+            ale.setDifficulty(difficulty)
+        ale.reset_game()
+        self._variant, self.power_on_state = (int(mode), int(difficulty)), self.save()
 
     def act(self, action: int) -> int:
         """Play one frame and return its reward."""
-        return self.ale.act(self.action_set[action])
+        reward = self.ale.act(self.commands[action])
+        return reward if reward >= self.lowest_reward else reward + self.counter_size
 
     def hold(self, action: int, frames: int) -> list[int]:
         """Play several frames, and return the reward of each."""
-        act, command = self.ale.act, self.action_set[action]
-        return [act(command) for _ in range(frames)]
+        act, command = self.ale.act, self.commands[action]
+        lowest, size = self.lowest_reward, self.counter_size
+        return [r if (r := act(command)) >= lowest else r + size for _ in range(frames)]
 
     def action_named(self, name: str) -> int | None:
         return self.action_names.index(name) if name in self.action_names else None
@@ -118,7 +163,8 @@ class Emulator:
         return self.ale.getScreenGrayscale()
 
     def game_over(self) -> bool:
-        return self.ale.game_over()
+        out_of_time = self._clock is not None and not any(self.ale.getRAM()[self._clock].data)
+        return out_of_time or self.ale.game_over()
 
     def lives(self) -> int:
         return self.ale.lives()
@@ -134,17 +180,36 @@ class Emulator:
         return self.ale.cloneState().serialize()
 
     def restore(self, state: bytes) -> None:
-        """ALE checks nothing here, and the screen stays stale until the next frame."""
-        if state == self.power_on_state and not _restores_power_on(self.game):
-            self.ale.reset_game()
-        self.ale.restoreState(ale_py.ALEState(state))
+        """Takes the state's mode too. The screen stays stale until the next frame."""
+        parsed = ale_py.ALEState(state)
+        self.select(*_variant_of(parsed))
+        if state == self.power_on_state and is_mid_frame(state):
+            self.ale.reset_game()  # which ends in mid-frame again, as in Qbert and Tetris
+        else:
+            self._finish_frame()
+        self.ale.restoreState(parsed)
+        if not self._has_restored and len(again := self.save()) == len(state) and again != state:
+            raise UserError(
+                f"ale-py {ALE_VERSION} saves the state of {self.game} wrongly, so a restored game "
+                "pays wrong rewards. Pick another game, or another release of ale-py."
+            )
+        self._has_restored = True
+
+    def _finish_frame(self) -> None:
+        """Else ALE would finish it in the restored game, and draw outside its screen's memory."""
+        for _ in range(_LONGEST_FRAME):
+            if not is_mid_frame(self.save()):
+                return
+            if self.ale.game_over():
+                self.ale.reset_game()
+            self.act(self.noop)
 
     def shrink(self, state: bytes) -> bytes:
         """A state in a few hundred bytes: most of it never changes."""
-        return bytes(lz4.block.compress(state, dict=self.power_on_state))
+        return bytes(lz4.block.compress(state, dict=self._default_state))
 
     def expand(self, packed: bytes) -> bytes:
-        return bytes(lz4.block.decompress(packed, dict=self.power_on_state))
+        return bytes(lz4.block.decompress(packed, dict=self._default_state))
 
     def pack(self) -> bytes:
         return self.shrink(self.save())
@@ -153,13 +218,9 @@ class Emulator:
         self.restore(self.expand(packed))
 
 
-@cache
-def _restores_power_on(game: str) -> bool:
-    """In Qbert and Tetris the first state needs a reset too, which costs as much as 70 frames."""
-    emulator, states = Emulator(game), []
-    for _ in range(2):
-        for _ in range(8):
-            emulator.act(0)
-        states.append(emulator.save())
-        emulator.ale.restoreState(ale_py.ALEState(emulator.power_on_state))
-    return states[0] == states[1]
+def _variant_of(state: ale_py.ALEState) -> tuple[int, int]:
+    return state.getCurrentMode(), state.getDifficulty()
+
+
+def variant_text(mode: int | None, difficulty: int | None) -> str:
+    return f"mode={mode} and difficulty={difficulty}"

@@ -20,30 +20,29 @@ class FullActionSet:
 
     def __init__(self, emulator: Emulator) -> None:
         self._emulator, self._full = emulator, emulator.ale.getLegalActionSet()
-        own, self._choices = [_parts(name) for name in emulator.action_names], []
+        self._names = [command.name for command in emulator.commands[: emulator.demo_action_count]]
+        own, self._choices = [_parts(name) for name in self._names], []
         for action in self._full:
-            within = [parts for parts in own if parts <= _parts(action.name)] or own[:1]
+            within = [parts for parts in own if parts <= _parts(action.name)]
             largest = [parts for parts in within if not any(parts < other for other in within)]
             self._choices.append([own.index(parts) for parts in largest])
         self._owed: list[str] = []
 
     def own_action(self, full_action: int) -> int:
         """For the next frame."""
-        choices, names = self._choices[full_action], self._emulator.action_names
+        choices, names = self._choices[full_action], self._names
         action = choices[0] if len(choices) == 1 else self._most_alike(full_action, choices)
         if names[action] == "FIRE":
             self._owed += [names[other] for other in choices if names[other] in _OPPOSITES]
-        elif (
-            self._owed and "NOOP" in names and names[action] in ("NOOP", _OPPOSITES[self._owed[0]])
-        ):
+        elif self._owed and names[action] in ("NOOP", _OPPOSITES[self._owed[0]]):
             owed = self._owed.pop(0)
             return names.index(owed if names[action] == "NOOP" else "NOOP")
         return action
 
     def _most_alike(self, full_action: int, choices: list[int]) -> int:
         emulator, state, after = self._emulator, self._emulator.save(), []
-        moves_first = sorted(choices, key=lambda choice: "FIRE" in emulator.action_names[choice])
-        for command in (self._full[full_action], *(emulator.action_set[c] for c in moves_first)):
+        moves_first = sorted(choices, key=lambda choice: "FIRE" in self._names[choice])
+        for command in (self._full[full_action], *(emulator.commands[c] for c in moves_first)):
             emulator.ale.act(command)
             after.append(emulator.ram())
             emulator.restore(state)

@@ -20,7 +20,7 @@ class RamMatcher:
         self._addresses = np.array([field.address for field in fields])
         self._masks = np.array([field.mask for field in fields], np.int16)
         self._within = np.array([field.within for field in fields], np.int16)
-        emulator, readings = Emulator(replay.demo.game), []
+        emulator, readings = replay.demo.emulator_at(0), []
         for step in range(len(replay.images)):
             emulator.restore(replay.state(step))
             readings.append(self._read(emulator))

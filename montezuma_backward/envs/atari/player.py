@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from filelock import FileLock
 
-from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.envs.atari.steps import Screens
 from montezuma_backward.runtime.files import atomic_write
 
@@ -51,7 +50,7 @@ def find_player(replay: "AtariReplay") -> PlayerPixels:
 
 def _branches(replay: "AtariReplay") -> Iterator[list[np.ndarray]]:
     """For each step, the images of games that left the demo shortly before and held one action."""
-    emulator = Emulator(replay.demo.game)
+    emulator = replay.demo.emulator_at(0)
     screens, random = Screens(emulator, replay.config), np.random.default_rng(0)
     coming: deque[list[np.ndarray]] = deque([] for _ in range(_BRANCH_STEPS))
     for step in range(len(replay.images)):

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,21 @@ from filelock import FileLock
 
 from montezuma_backward.config import ObservationConfig
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.envs.atari.emulator import ALE_VERSION, Emulator, rom_checksums
+from montezuma_backward.demos.replay import ReplayError
+from montezuma_backward.envs.atari import cache
+from montezuma_backward.envs.atari.emulator import (
+    ALE_VERSION,
+    Emulator,
+    is_mid_frame,
+    rom_checksums,
+)
 from montezuma_backward.envs.atari.player import find_player
+from montezuma_backward.envs.atari.restoring import inexact
 from montezuma_backward.envs.atari.steps import AtariSteps, Screens
 from montezuma_backward.runtime.files import atomic_write, cache_folder
 
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
+_CHECKED_STARTS, _CHECKED_STEPS = 32, 8
 
 
 def _checksum(folder: Path) -> int:
@@ -45,6 +55,7 @@ class AtariReplay:
         key = (_LAYOUT_VERSION, demo.digest, rom_checksums()[demo.game], ALE_VERSION, pixels)
         name = f"{demo.game}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
         self.folder = folder = cache_folder() / name
+        cache.hold(folder, self)
         with FileLock(folder.with_suffix(".lock")):
             try:
                 if check and _checksum(folder) != int((folder / "checksum").read_text()):
@@ -52,7 +63,8 @@ class AtariReplay:
                 self._open(folder)
             except (OSError, ValueError, EOFError):
                 self._build(folder)
-                self._open(folder)
+        if check:
+            cache.prune()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process maps the same files, and copies nothing."""
@@ -69,7 +81,7 @@ class AtariReplay:
 
     def _build(self, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
-        emulator = Emulator(self.demo.game)
+        emulator = self.demo.emulator_at(0)
         screens = Screens(emulator, self.config)
         steps = range(0, self.demo.frames + 1, self.frames_per_step)
         lives, offsets = [emulator.lives()], [0]
@@ -84,8 +96,32 @@ class AtariReplay:
         for name, values in (("lives", lives), ("state_offsets", offsets)):
             with atomic_write(folder / f"{name}.npy") as file:
                 np.save(file, values)
+        self._open(folder)
+        self._check_restores(emulator)
         with atomic_write(folder / "checksum") as file:
             file.write(b"%d" % _checksum(folder))
+
+    def _check_restores(self, emulator: Emulator) -> None:
+        """From starts all along the demo, its actions must lead where they did in straight play."""
+        last, skip = len(self.images) - 1, self.frames_per_step
+        starts = range(0, last, max(-(-last // _CHECKED_STARTS), 2 * _CHECKED_STEPS))
+        for first in map(self._restorable_step, starts):
+            end = min(first + _CHECKED_STEPS, last)
+            emulator.restore(self.state(end))
+            expected = emulator.ram().tobytes(), emulator.lives()
+            emulator.restore(self.state(first))
+            with suppress(ReplayError):
+                for _ in self.demo.replay(emulator, first * skip, end * skip):
+                    pass
+                if (emulator.ram().tobytes(), emulator.lives()) == expected:
+                    continue
+            raise inexact(self.demo.game, f"after frame {first * skip:,} of the demo")
+
+    def _restorable_step(self, step: int) -> int:
+        """`step`, or the last one before it whose state can be restored exactly."""
+        while step and is_mid_frame(self.state(step)):
+            step -= 1
+        return step
 
     def _watch(
         self, emulator: Emulator, screens: Screens, first: int, last: int, wanted: set[int]
@@ -100,7 +136,7 @@ class AtariReplay:
 
     @cached_property
     def _spare(self) -> tuple[Emulator, Screens]:
-        emulator = Emulator(self.demo.game)
+        emulator = self.demo.emulator_at(0)
         return emulator, Screens(emulator, self.config)
 
     def state(self, step: int) -> bytes:
@@ -113,7 +149,7 @@ class AtariReplay:
         if between_steps := set(shown[shown % skip != 0].tolist()):
             emulator, screens = self._spare
             # Two frames back: both pooled screens must be drawn after the restore.
-            step = max(min(between_steps) - 2, 0) // skip
+            step = self._restorable_step(max(min(between_steps) - 2, 0) // skip)
             emulator.restore(self.state(step))
             watched = self._watch(emulator, screens, step * skip, max(between_steps), between_steps)
             for frame, image in watched:
@@ -127,7 +163,8 @@ class AtariReplay:
     def place(self, env: AtariSteps, frame: int) -> tuple[np.ndarray, dict[str, Any]]:
         if frame == 0:
             return env.reset()
-        step, past_step = divmod(frame, self.frames_per_step)
+        step = self._restorable_step(frame // self.frames_per_step)
+        past_step = frame - step * self.frames_per_step
         held_action = int(self.demo.actions[frame - 1])
         observation, info = env.restore(
             self.state(step), self.observations(np.array([frame]))[0], held_action

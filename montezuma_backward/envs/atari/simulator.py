@@ -12,16 +12,17 @@ import numpy as np
 from montezuma_backward.config import PlayConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.importing import is_recording
+from montezuma_backward.envs.atari import cache
 from montezuma_backward.envs.atari.emulator import (
     ALE_VERSION,
     FRAMES_PER_SECOND,
     Emulator,
-    is_stock_env,
-    make_stock_env,
+    variant_text,
 )
 from montezuma_backward.envs.atari.matchers import RamMatcher, ScreenMatcher
 from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.envs.atari.steps import AtariSteps
+from montezuma_backward.envs.atari.stock import Corrected, NoopStart, is_stock_env, make_stock_env
 from montezuma_backward.envs.atari.transcript import Transcript
 from montezuma_backward.envs.replay import Replay, StateMatcher
 from montezuma_backward.envs.simulator import Env, Simulator
@@ -46,6 +47,7 @@ class AtariSimulator(Simulator):
         with path.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
         kept = cache_folder() / f"{game}-{ALE_VERSION}-{checksum[:24]}.demo"
+        cache.hold(kept, self)
         with suppress(UserError):
             return [Demo.load(kept)]
         # Training takes its states from its own replay; these would only be sent to every worker.
@@ -54,24 +56,36 @@ class AtariSimulator(Simulator):
         return [demo]
 
     def replay(self, demo: Demo) -> AtariReplay:
+        mode, difficulty = self.config.mode, self.config.difficulty
+        if (demo.mode, demo.difficulty) != (mode, difficulty):
+            check_same_variant(demo, self._emulator(), "the run")  # it may name the default
         return AtariReplay(demo, self.config.observation)
 
+    def _emulator(self) -> Emulator:
+        return Emulator(self.config.game, None, self.config.mode, self.config.difficulty)
+
     def training_env(self, play: PlayConfig) -> Env:
-        return AtariSteps(self.config.game, self.config.observation, play)
+        return AtariSteps(self._emulator(), self.config.observation, play)
 
     def demo_actions(self, replay: Replay) -> np.ndarray:
         skip, demo = replay.frames_per_step, replay.demo
         # A step's last action: by the next step a jump begun late in this one is in the air.
         actions = demo.actions[np.minimum(np.arange(0, demo.frames, skip) + skip, demo.frames) - 1]
-        release = self.config.imitation.release_fire
-        return _released(cast("AtariReplay", replay), actions) if release else actions
+        emulator = demo.emulator_at(0)
+        if self.config.imitation.release_fire:
+            actions = _released(emulator, cast("AtariReplay", replay), actions)
+        # In a game whose agent has no no-op, the demo's next real action stands in for one.
+        real = np.flatnonzero(actions < len(emulator.action_set))
+        following = np.searchsorted(real, np.arange(len(actions)))
+        return np.asarray(np.append(actions[real], 0)[following])
 
     def state_matcher(self, replay: Replay) -> StateMatcher:
         tracking, replay = self.config.tracking, cast("AtariReplay", replay)
         return RamMatcher(replay, tracking.fields) if tracking.reads_ram else ScreenMatcher(replay)
 
     def stock_env(self, sticky: float, max_frames: int) -> Env:
-        return make_stock_env(self.config.game, sticky, max_frames)
+        config = self.config
+        return make_stock_env(config.game, sticky, max_frames, config.mode, config.difficulty)
 
     def wrap(self, env: Env, action_count: int, noop_max: int) -> Env:
         if not is_stock_env(env) or env.get_wrapper_attr("_frameskip") != 1:
@@ -81,6 +95,8 @@ class AtariSimulator(Simulator):
                 f"The agent has the {action_count} actions of {self.config.game}, but the "
                 f"environment has {env.action_space}. Use that game and its minimal action set."
             )
+        if noop_max and env.get_wrapper_attr("get_action_meanings")()[0] != "NOOP":
+            env, noop_max = NoopStart(env, noop_max), 0
         view = self.config.observation
         env = gym.wrappers.AtariPreprocessing(
             env,
@@ -90,7 +106,7 @@ class AtariSimulator(Simulator):
             grayscale_obs=view.grey,
             scale_obs=view.scale_to_float,
         )
-        return gym.wrappers.FrameStackObservation(env, view.stack)
+        return gym.wrappers.FrameStackObservation(Corrected(env), view.stack)
 
     def policy_input(self, observation: np.ndarray) -> np.ndarray:
         scaled = observation.dtype.kind == "f"
@@ -105,18 +121,27 @@ class AtariSimulator(Simulator):
         return FRAMES_PER_SECOND, round(FRAMES_PER_SECOND / self.config.observation.frame_skip)
 
     def transcribed(self, env: Env, actions: list[int]) -> Env:
-        return Transcript(env, self.config.game, actions)
+        return Transcript(env, self._emulator(), actions)
 
 
-def _released(replay: AtariReplay, actions: np.ndarray) -> np.ndarray:
+def check_same_variant(demo: Demo, emulator: Emulator, owner: str) -> None:
+    if (demo.mode, demo.difficulty) != (emulator.mode, emulator.difficulty):
+        raise UserError(
+            f"The demo has {variant_text(demo.mode, demo.difficulty)}, but {owner} has "
+            f"{variant_text(emulator.mode, emulator.difficulty)}, where None is the game's "
+            "default. Give both the same."
+        )
+
+
+def _released(emulator: Emulator, replay: AtariReplay, actions: np.ndarray) -> np.ndarray:
     """`actions`, one a step, without FIRE wherever the RAM soon agrees again.
 
     Where only a new press counts, a demo can walk with the button held and jump by letting go for
     one step. The screen does not show the button, so a policy that copies this jumps at random.
     """
-    emulator, actions = Emulator(replay.demo.game), actions.copy()
+    actions = actions.copy()
     names = (name.removesuffix("FIRE") or "NOOP" for name in emulator.action_names)
-    without_fire = [emulator.action_named(name) for name in names]
+    without_fire = dict(enumerate(map(emulator.action_named, names)))
 
     def outcome(step: int, first: int) -> tuple[int, bytes]:
         emulator.restore(replay.state(step))
@@ -126,7 +151,7 @@ def _released(replay: AtariReplay, actions: np.ndarray) -> np.ndarray:
 
     # From the end: letting go early in a long press would make the rest of it a new press.
     for step in reversed(range(len(actions))):
-        held, free = actions[step], without_fire[actions[step]]
+        held, free = actions[step], without_fire.get(actions[step])
         if free is not None and free != held and outcome(step, free) == outcome(step, held):
             actions[step] = free
     return actions

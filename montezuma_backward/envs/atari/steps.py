@@ -9,7 +9,8 @@ import numpy as np
 
 from montezuma_backward.config import ObservationConfig, PlayConfig
 from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND, Emulator
-from montezuma_backward.errors import UserError
+from montezuma_backward.envs.atari.stock import options_of
+from montezuma_backward.errors import UserError, warn
 
 
 class Screens:
@@ -17,8 +18,7 @@ class Screens:
 
     def __init__(self, emulator: Emulator, config: ObservationConfig) -> None:
         """`emulator` must stand at the game's start, whose screen no restore brings back."""
-        ale = emulator.ale
-        self._read = ale.getScreenGrayscale if config.grey else ale.getScreenRGB
+        self._read = emulator.grey_screen if config.grey else emulator.screen
         self._pools = config.frame_skip > 1
         self._size = (config.width, config.height)
         self._first_screen = self._read()
@@ -40,7 +40,6 @@ class Screens:
         return cv2.resize(screen, self._size, out, interpolation=cv2.INTER_AREA)
 
 
-_NOOP = 0
 _PASSIVE_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 
 
@@ -52,16 +51,20 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
     Each `info` has `lives`, and the `frames` that the call emulated.
     """
 
-    noop_action = _NOOP
-
     def __init__(
         self,
         game: str | Emulator,
         observation: ObservationConfig | None = None,
         play: PlayConfig | None = None,
+        full_action_space: bool = False,
     ) -> None:
         self.emulator = game if isinstance(game, Emulator) else Emulator(game)
-        self.ale = self.emulator.ale
+        commands = self.emulator.commands
+        self._action_count = len(commands if full_action_space else self.emulator.action_set)
+        # For each action of this environment, the emulator's.
+        own = self.ale.getLegalActionSet() if full_action_space else commands
+        self._to_emulator = [commands.index(command) for command in own]
+        self.noop_action = self._to_emulator.index(self.emulator.noop)
         self.observation_config = observation or ObservationConfig()
         self._play = play or PlayConfig()
         self._frame_skip = self.observation_config.frame_skip
@@ -70,23 +73,27 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         if self._play.fire_on_reset and self._fire is None:
             raise UserError(f"{self.emulator.game} has no FIRE. Set play.fire_on_reset=false.")
         self.observation_space = gym.spaces.Box(0, 255, self.observation_config.shape, np.uint8)
-        self.action_space = gym.spaces.Discrete(len(self.emulator.action_set))
+        self.action_space = gym.spaces.Discrete(self._action_count)
         self.render_mode = "rgb_array"
         self.metadata = {
             "render_modes": ["rgb_array"],
             "render_fps": round(FRAMES_PER_SECOND / self._frame_skip),
         }
         self._stack = np.zeros(self.observation_config.shape, np.uint8)
-        self._held_action = _NOOP
+        self._held_action = self.emulator.noop
         self._episode_frames = 0
         self._image = np.empty_like(self._stack[0])
         self._emulated: tuple[int, int] | None = None  # the action and its reward
         self._sticky_frames = self._step_frames = 0
         self._random_action: int | None = None
 
+    @property
+    def ale(self) -> Any:
+        return self.emulator.ale
+
     @classmethod
     def from_stock(cls, env: gym.Env[Any, Any]) -> "AtariSteps":
-        """Take over the console of a `gymnasium.make("ALE/...")`, and keep its stickiness."""
+        """Take over the console of a `gymnasium.make("ALE/...")`, with what it was made with."""
         while isinstance(env, _PASSIVE_WRAPPERS):
             env = env.env
         if isinstance(env, gym.Wrapper):
@@ -94,20 +101,31 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
                 f"{type(env).__name__} would be bypassed, as the emulator is driven directly. "
                 "Put it outside ReplayResetEnv, and set preprocessing with AtariSteps."
             )
-        ale = env.get_wrapper_attr("ale")
+        ale, options = env.get_wrapper_attr("ale"), options_of(env)
+        if options.obs_type == "ram":
+            raise UserError(
+                'obs_type="ram" cannot be used: observations are stacks of screens. Make the '
+                "environment without it, and read the RAM with env.unwrapped.ale.getRAM()."
+            )
+        if options.frameskip not in (1, 4):
+            warn(
+                f"A step is 4 frames, not frameskip={options.frameskip}. "
+                "Set another frame skip with AtariSteps."
+            )
         play = PlayConfig(
             sticky=ale.getFloat("repeat_action_probability"),
             max_episode_frames=ale.getInt("max_num_frames_per_episode") or 2**62,
         )
         ale.setInt("max_num_frames_per_episode", 0)
-        return cls(Emulator(env.get_wrapper_attr("_game"), ale), play=play)
+        emulator = Emulator(options.game, ale, options.mode, options.difficulty)
+        return cls(emulator, play=play, full_action_space=options.full_action_space)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         stack = np.broadcast_to(self._screens.power_on_image, self._stack.shape)
-        self.restore(self.emulator.power_on_state, stack, _NOOP)
+        self.restore(self.emulator.power_on_state, stack, self.emulator.noop)
         opening = self._opening_actions()
         if opening:
             for action in opening:
@@ -118,8 +136,8 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         return self._stack, {"lives": self.ale.lives(), "frames": len(opening)}
 
     def _opening_actions(self) -> list[int]:
-        noop_max = self._play.noop_max
-        noops = [_NOOP] * int(self.np_random.integers(1, noop_max + 1)) if noop_max else []
+        noop, noop_max = self.emulator.noop, self._play.noop_max
+        noops = [noop] * int(self.np_random.integers(1, noop_max + 1)) if noop_max else []
         if self._play.fire_on_reset and self._fire is not None:
             return noops + [self._fire] * self._frame_skip
         return noops
@@ -154,7 +172,7 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         if play.sticky:
             self._sticky_frames = random.geometric(1 - play.sticky) - 1
         if play.epsilon:
-            action = int(random.integers(len(self.emulator.action_set)))
+            action = int(random.integers(self._action_count))
             self._random_action = action if random.random() < play.epsilon else None
 
     def emulate(self, action: int) -> None:
@@ -163,16 +181,20 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         ALE pushes Python out of the processor's caches. Emulating all of a process's games first
         lets the rest of their steps run warm.
         """
-        ale, action_set, skip = self.ale, self.emulator.action_set, self._frame_skip
+        emulator, skip = self.emulator, self._frame_skip
+        ale, commands = emulator.ale, emulator.commands
         held, reward = self._held_action, 0
         for frame in range(skip):
             if frame == self._sticky_frames:
-                held = action if self._random_action is None else self._random_action
-            reward += ale.act(action_set[held])
+                chosen = action if self._random_action is None else self._random_action
+                held = self._to_emulator[chosen]
+            reward += ale.act(commands[held])
             if ale.game_over():
                 break
             if frame == skip - 2:
                 self._screens.keep()
+        if reward < emulator.lowest_reward:
+            reward += emulator.counter_size
         self._screens.image(self._image)
         self._held_action, self._step_frames, self._emulated = held, frame + 1, (action, reward)
 
@@ -186,11 +208,11 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         self._draw_noise()
         self._episode_frames += self._step_frames
         self._stack = np.concatenate([self._stack[1:], self._image[None]])
-        game_over = self.ale.game_over()
+        game_over = self.emulator.game_over()
         room_left = self._episode_frames + self._frame_skip <= self._play.max_episode_frames
-        info = {"lives": self.ale.lives(), "frames": self._step_frames}
+        info = {"lives": self.emulator.lives(), "frames": self._step_frames}
         return self._stack, float(reward), game_over, not (game_over or room_left), info
 
     def render(self) -> Any:
         """The screen of the last frame played; a restore does not redraw it."""
-        return self.ale.getScreenRGB()
+        return self.emulator.screen()

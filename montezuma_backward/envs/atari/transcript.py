@@ -15,14 +15,10 @@ class Transcript(gym.Wrapper[Any, int, Any, int]):
     may have been held until its state is the same.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], game: str, actions: list[int]) -> None:
+    def __init__(self, env: gym.Env[Any, Any], shadow: Emulator, actions: list[int]) -> None:
         super().__init__(env)
-        self._ale, self._shadow, self._actions = (
-            env.get_wrapper_attr("ale"),
-            Emulator(game),
-            actions,
-        )
-        self._asked = [0]  # the latest last
+        self._ale, self._shadow, self._actions = env.get_wrapper_attr("ale"), shadow, actions
+        self._asked = [shadow.noop]  # the latest last
 
     def step(self, action: int) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result, shadow = self.env.step(action), self._shadow
