@@ -9,7 +9,7 @@ import numpy as np
 
 from montezuma_backward.config import RewardConfig, components
 from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
-from montezuma_backward.curriculum.score_trace import is_race
+from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.simulator import Env, Simulator
 

@@ -5,6 +5,7 @@ from bisect import bisect_right
 import numpy as np
 
 from montezuma_backward.config import CurriculumConfig
+from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.errors import UserError
 
@@ -20,11 +21,6 @@ def _lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
         span = lowest[max(first - lag, 0) : after + lag]
         np.minimum(span, scores[first], out=span)
     return lowest
-
-
-def is_race(rewards: np.ndarray) -> bool:
-    """As in Skiing: nothing is ever gained, and time costs points until the game is over."""
-    return bool(rewards.size and rewards.max() <= 0 and (rewards < 0).mean() > 0.5)
 
 
 def _goal_frame(replay: Replay) -> int:

@@ -31,6 +31,11 @@ def of_patches(patches: Patches) -> list[str]:
     ]
 
 
+def is_race(rewards: np.ndarray) -> bool:
+    """As in Skiing: nothing is ever gained, and time costs points until the game is over."""
+    return bool(rewards.size and rewards.max() <= 0 and (rewards < 0).mean() > 0.5)
+
+
 def _waits(rewards: np.ndarray) -> np.ndarray:
     """The frames before each positive reward, since the one before."""
     return np.diff(np.flatnonzero(rewards > 0) + 1, prepend=0)
@@ -44,6 +49,8 @@ def longest_wait(rewards: np.ndarray) -> tuple[int, int]:
 
 def of_rewards(rewards: np.ndarray) -> list[str]:
     waits = _waits(rewards)
+    if is_race(rewards):
+        return []
     if not waits.size:
         return ["The demo never gains a reward, so it cannot be trained on."]
     first, length = longest_wait(rewards)

@@ -179,8 +179,8 @@ def _diagnosis(recording: Recording, best: Attempt) -> str:
         cause = "As it begins well, the likely cause is sticky actions, or another emulator."
     else:
         cause = (
-            "Check the game and its mode. Other likely causes are sticky actions (the default of ALE's v5), "
-            "another emulator, or a start that is not the game's own."
+            "Check the game and its mode. Other likely causes are sticky actions (the default "
+            "of ALE's v5), another emulator, or a start that is not the game's own."
         )
     if best.reading.full_action_space:
         cause += " It may also need an action that the game's minimal set lacks."

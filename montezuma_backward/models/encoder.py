@@ -29,7 +29,7 @@ class Encoder(nn.Module, ABC):
 
     def encode_rows(self, packed: Tensor, rows: Tensor) -> Tensor:
         """As `forward`, for a minibatch of a rollout."""
-        return self(packed.index_select(0, rows))  # type: ignore[no-any-return]
+        return self(packed.index_select(0, rows))
 
     def pack(self, observations: np.ndarray) -> np.ndarray:
         """Preprocessing that learns nothing. It runs once a step, and rollouts keep its result."""

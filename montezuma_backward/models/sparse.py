@@ -89,7 +89,7 @@ class ScatterConv(nn.Module):
             taps = weight[:, phase // stride :: stride, phase % stride :: stride]
             terms.append((own @ taps.flatten(1)).view(-1, taps.shape[-1]))
             outputs.append(own_places[:, : taps.shape[1], : taps.shape[2]].flatten())
-        return _ScatterSum.apply(torch.cat(terms), torch.cat(outputs), empty, count)[:, :-1]  # type: ignore[no-any-return]
+        return _ScatterSum.apply(torch.cat(terms), torch.cat(outputs), empty, count)[:, :-1]
 
 
 class SparseStem(nn.Module):

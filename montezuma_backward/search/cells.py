@@ -42,7 +42,7 @@ def downscaled(screen: np.ndarray, width: int, height: int) -> np.ndarray:
     rows, row_weights = _area_weights(screen.shape[0], height)
     columns, column_weights = _area_weights(screen.shape[1], width)
     sums = cv2.integral(screen).take(rows, 0).take(columns, 1)
-    return np.rint(row_weights @ sums @ column_weights.T).astype(np.uint8)  # type: ignore[no-any-return]
+    return np.rint(row_weights @ sums @ column_weights.T).astype(np.uint8)
 
 
 class ScreenCells:

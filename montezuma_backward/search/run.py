@@ -11,8 +11,8 @@ import numpy as np
 
 from montezuma_backward.config import TrainConfig, compose
 from montezuma_backward.config.files import ConfigFiles
-from montezuma_backward.curriculum.score_trace import is_race
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs import games
 from montezuma_backward.envs.atari.emulator import ALE_VERSION
 from montezuma_backward.errors import UserError

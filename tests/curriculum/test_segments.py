@@ -94,7 +94,7 @@ def test_an_episode_of_the_first_segment_succeeds_at_the_key_and_fails_without_i
             action = first_room.actions[min(info["frame"], first_room.frames - 1)] if copies else 0
             *_, info = env.step(action)
         record = info["record"]
-        if copies or record.goal_frame and record.start_frame < 300:
+        if copies or (record.goal_frame and record.start_frame < 300):
             seen.add((record.goal_frame, record.success, record.score))
             assert record.end_frame <= (record.goal_frame or 708) + config.allowed_lag + 4
     assert seen == {(323, True, 100), (323, False, 0), (None, True, 400)}

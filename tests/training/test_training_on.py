@@ -73,7 +73,9 @@ def test_other_rules_drop_the_best_score_and_the_counts_but_no_file(copy, keys, 
     api.train(run_dir=copy, **keys)  # the budget is spent, so it only loads and saves
     after = latest(copy)["trainer"]
     (old,), (new,) = (state["curriculum"]["demos"] for state in (before["trainer"], after))
-    assert (after["best"] is None) == (not any(new["counts"][0])) == forgets
-    assert new["starting_point"] == old["starting_point"]
+    counted = any(any(rule["counts"][0]) for rule in new["rules"])
+    assert (after["best"] is None) == (not counted) == forgets
+    points = [[rule["starting_point"] for rule in state["rules"]] for state in (old, new)]
+    assert points[0] == points[1]
     kept = [path.read_bytes() for path in copy.glob("checkpoints/best-before-*")]
     assert kept == [best] * forgets
