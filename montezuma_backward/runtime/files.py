@@ -1,5 +1,6 @@
 """Where the package's files are, and how it writes one without tearing it."""
 
+import fcntl
 import itertools
 import os
 import socket
@@ -13,9 +14,10 @@ from typing import BinaryIO
 import platformdirs
 from filelock import FileLock, Timeout
 
-from montezuma_backward.errors import UserError
+from montezuma_backward.errors import UserError, warn
 
 CACHE_VARIABLE = "MONTEZUMA_BACKWARD_CACHE"
+_QUIET_WAIT_SECONDS = 30.0
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -114,6 +116,32 @@ def claim(lock_file: Path, refusal: str) -> FileLock:
             "killed job leaves it behind."
         ) from error
     return lock
+
+
+def _has_flock(lock_file: Path) -> bool:
+    with suppress(FileNotFoundError), lock_file.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return True
+
+
+@contextmanager
+def waiting_lock(lock_file: Path) -> Iterator[None]:
+    """Hold a lock once it is free. Without `flock` that may be never, so the wait is explained."""
+    lock = FileLock(lock_file)
+    try:
+        held = lock.acquire(timeout=_QUIET_WAIT_SECONDS)
+    except Timeout:
+        if not _has_flock(lock_file):
+            warn(
+                f"Waiting for another job to prepare this demo. If no job is, delete {lock_file}: "
+                "on a file system without flock, a killed job leaves it behind."
+            )
+        held = lock.acquire()
+    with held:
+        yield
 
 
 def claim_output(out: Path) -> FileLock:

@@ -76,10 +76,13 @@ def test_a_sweep_gives_each_combination_its_own_folder():
 
 
 @pytest.mark.slow
-def test_a_sweep_trains_every_run_and_resumes_them(tmp_path):
+def test_a_sweep_trains_resumes_and_evaluates_every_run(tmp_path):
     sweep = ("--multirun", *TINY, f"demo={FIRST_ROOM}", "seed=1,2", f"run_dir={tmp_path}")
     run("train", *sweep, "total_frames=1", ranks=2)
     assert run("train", *sweep, "total_frames=600").count("Resuming") == 2
     first, second = (metrics(tmp_path / f"seed={seed}") for seed in (1, 2))
     assert [row["frames"] for row in first] == [row["frames"] for row in second] == [512, 768]
     assert first[0]["value_loss"] != second[0]["value_loss"]
+    briefly = ("episodes=1", "max_episode_frames=8", "video=false", "processes=1")
+    output = run("evaluate", "checkpoint=.", *briefly, cwd=tmp_path)
+    assert "Across 2 seeds (bootstrap): seed=1; seed=2" in output

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support import finish, run
+from support import eventually, finish, run
 
 from montezuma_backward.runtime.files import atomic_write
 
@@ -24,10 +24,21 @@ def flock(*_):
     raise OSError(errno.ENOSYS, "Function not implemented")
 
 fcntl.flock, socket.gethostname = flock, lambda: sys.argv[2]
-from montezuma_backward.runtime.files import claim
-
-lock = claim(Path(sys.argv[1]), "Another job has it.")
+from montezuma_backward.runtime import files
+"""
+CLAIM = """
+lock = files.claim(Path(sys.argv[1]), "Another job has it.")
 os._exit(0)
+"""
+PREPARE_A_DEMO = """
+from montezuma_backward import Demo
+from montezuma_backward.config import ObservationConfig
+from montezuma_backward.envs.atari.replay import AtariReplay
+
+os.environ[files.CACHE_VARIABLE], files._QUIET_WAIT_SECONDS = sys.argv[1], 0.1
+if sys.argv[2] == "killed":
+    AtariReplay._build = lambda *_: os._exit(0)
+AtariReplay(Demo("pong", [0] * 8, [0] * 8), ObservationConfig())
 """
 
 
@@ -56,8 +67,22 @@ def test_resuming_removes_the_partial_files_of_any_host(copy):
 
 
 def test_without_flock_the_marker_that_blocks_another_host_is_named(tmp_path):
-    argv = [sys.executable, "-c", WITHOUT_FLOCK, tmp_path / ".lock"]
+    argv = [sys.executable, "-c", WITHOUT_FLOCK + CLAIM, tmp_path / ".lock"]
     finish([*argv, "first"])
     assert f"delete {tmp_path / '.lock'}" in finish([*argv, "second"], succeeds=False).stderr
     (tmp_path / ".lock").unlink()
     finish([*argv, "second"])
+
+
+def test_without_flock_a_wait_for_the_replay_cache_names_the_marker(tmp_path):
+    argv = [sys.executable, "-c", WITHOUT_FLOCK + PREPARE_A_DEMO, tmp_path]
+    finish([*argv, "killed"])
+    (marker,) = tmp_path.glob("*.lock")
+    log = tmp_path / "log"
+    with log.open("w") as file, subprocess.Popen([*argv, "second"], stderr=file) as job:
+        try:
+            eventually(lambda: f"delete {marker}" in log.read_text())
+            marker.unlink()
+            assert job.wait(60) == 0
+        finally:
+            job.kill()

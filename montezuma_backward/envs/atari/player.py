@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
 from montezuma_backward.envs.atari.steps import Screens
-from montezuma_backward.runtime.files import atomic_write
+from montezuma_backward.runtime.files import atomic_write, waiting_lock
 
 if TYPE_CHECKING:
     from montezuma_backward.envs.atari.replay import AtariReplay
@@ -38,7 +37,7 @@ class PlayerPixels(NamedTuple):
 def find_player(replay: "AtariReplay") -> PlayerPixels:
     """Kept in the replay's cache: it costs eight replays of the demo."""
     path = replay.folder / "avatars.npy"
-    with FileLock(replay.folder.with_suffix(".lock")):
+    with waiting_lock(replay.folder.with_suffix(".lock")):
         if not path.exists():
             rows = [
                 _player_pixels(replay, step, other) for step, other in enumerate(_branches(replay))

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from montezuma_backward.config import ObservationConfig
 from montezuma_backward.demos.demo import Demo
@@ -25,7 +24,7 @@ from montezuma_backward.envs.atari.emulator import (
 from montezuma_backward.envs.atari.player import find_player
 from montezuma_backward.envs.atari.restoring import inexact
 from montezuma_backward.envs.atari.steps import AtariSteps, Screens
-from montezuma_backward.runtime.files import atomic_write, cache_folder
+from montezuma_backward.runtime.files import atomic_write, cache_folder, waiting_lock
 
 _LAYOUT_VERSION = 3
 _CHECKED_STARTS, _CHECKED_STEPS = 32, 8
@@ -56,7 +55,7 @@ class AtariReplay:
         name = f"{demo.game}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
         self.folder = folder = cache_folder() / name
         cache.hold(folder, self)
-        with FileLock(folder.with_suffix(".lock")):
+        with waiting_lock(folder.with_suffix(".lock")):
             try:
                 if check and _checksum(folder) != int((folder / "checksum").read_text()):
                     raise ValueError
