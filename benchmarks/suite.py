@@ -163,7 +163,9 @@ def peers(options: Options) -> None:
 
 
 def profile(options: Options) -> None:
-    for preset, keys in (("backward", {}), ("guided", {"imitation.first_batches": 0})):
+    """Without periodic evaluation, whose steps would be counted as training's."""
+    keys = {"imitation.first_batches": 0, "evaluation.share": 0}
+    for preset in ("backward", "guided"):
         seconds = options.rounds * options.seconds
         parts = _apart(phases.microseconds_per_frame, seconds, preset=preset, **keys)
         for name, spent in parts.items():
