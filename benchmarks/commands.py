@@ -97,11 +97,17 @@ class Training:
         self._folder.cleanup()
 
 
-def explore_speed(tree: Path, arguments: Sequence[str], seconds: float) -> float:
+def explore_speed(tree: Path, game: str, cells: str, seconds: float) -> float:
     """Of the search alone, without start-up and polishing."""
     with tempfile.TemporaryDirectory() as folder:
         keys = [f"out={folder}/a.demo", f"max_minutes={seconds / 60:f}", "shorten=false"]
-        _finish(tree, "explore", *keys, *arguments)
+        if game == "montezuma":
+            # From the key, so that a short search finds a reward; in the tree's own demo format.
+            cut = "Demo.load('demos/montezuma-first-room.demo').until_frame(660).save(sys.argv[1])"
+            code, start = f"import sys; from montezuma_backward import Demo; {cut}", f"{folder}/key"
+            subprocess.run([*python_command(None), "-c", code, start], cwd=tree, check=True)
+            keys.append(f"from_demo={start}")
+        _finish(tree, "explore", *keys, f"game={game}", f"search.cells={cells}")
         with np.load(f"{folder}/a.demo.search") as archive:
             record = json.loads(archive["record"].item())
     return float(record["frames"] / record["seconds"])

@@ -102,14 +102,10 @@ def explore(options: Options) -> None:
     for cells, game in (("ram", "montezuma"), ("screen", "montezuma"), ("screen", "ms_pacman")):
         speed = partial(stepping.bare, cores=options.cores, game=game)
         contenders: dict[str, Contender] = {f"{BARE}, {game}": speed}
-        # From the key, so that even a short search has a reward to make a demo of.
-        with tempfile.TemporaryDirectory() as folder:
-            Demo.load("montezuma-first-room").until_frame(660).save(start := Path(folder, "a.demo"))
-            keys = [f"from_demo={start}" if game == "montezuma" else f"game={game}"]
-            keys, ours = [*keys, f"search.cells={cells}"], f"explore {game}, {cells} cells"
-            for label, tree in options.trees.items():
-                contenders[ours + label] = partial(commands.explore_speed, tree, keys)
-            _race(options, contenders, [(ours, other) for other in contenders if other != ours])
+        ours = f"explore {game}, {cells} cells"
+        for label, tree in options.trees.items():
+            contenders[ours + label] = partial(commands.explore_speed, tree, game, cells)
+        _race(options, contenders, [(ours, other) for other in contenders if other != ours])
 
 
 def evaluate(options: Options) -> None:
