@@ -1,4 +1,4 @@
-"""`train`, `evaluate` and `explore` from Python.
+"""`solve`, `train`, `evaluate` and `explore` from Python.
 
 Each takes its command's keys, with a section as a dict: `train(ppo={"clip": 0.1})`. Under `mpirun`
 every rank makes the same call and gets the result, and only rank 0 calls the callbacks.
@@ -20,6 +20,8 @@ from montezuma_backward.loggers.logger import Callback, Stop
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.search import run as search
 from montezuma_backward.search.run import ExploreResult
+from montezuma_backward.solving import run as solving
+from montezuma_backward.solving.run import SolveResult
 from montezuma_backward.training import runner
 from montezuma_backward.training.settings import train_config
 from montezuma_backward.training.state import TrainResult
@@ -27,11 +29,13 @@ from montezuma_backward.training.state import TrainResult
 __all__ = [
     "EvaluateResult",
     "ExploreResult",
+    "SolveResult",
     "Stop",
     "TrainResult",
     "UserError",
     "evaluate",
     "explore",
+    "solve",
     "train",
 ]
 
@@ -68,6 +72,17 @@ def explore(
     with _job(keys) as world:
         config = world.on_first_rank(lambda: search.explore_config(keys, ConfigFiles(config_dir)))
         result = search.explore(config, world, callbacks)
+    _pass_on(result.signal)
+    return result
+
+
+def solve(
+    *, callbacks: Sequence[Callback] = (), config_dir: _Folder = None, **keys: Any
+) -> SolveResult:
+    """Search and train in turn. Callbacks get the rows of both, each with its round and stage."""
+    with _job(keys) as world:
+        files = world.on_first_rank(lambda: ConfigFiles(config_dir))
+        result = solving.solve(keys, files, world, callbacks)
     _pass_on(result.signal)
     return result
 

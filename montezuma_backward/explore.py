@@ -10,6 +10,9 @@ The same command resumes a stopped search. A game's config changes some of the d
 """
 
 import shlex
+from textwrap import indent
+
+import yaml
 
 from montezuma_backward.config.compose import help_text, split_arguments
 from montezuma_backward.config.files import ConfigFiles, take_flags
@@ -38,10 +41,14 @@ def farewell(result: ExploreResult) -> str:
     else:
         lines += [
             f"Polishing took {clock(result.polish_seconds)}, with {result.polish_frames:,} "
-            "frames of shortening. With a larger budget or goal, the same command goes on."
+            "frames. With a larger budget or goal, the same command goes on."
         ]
     for path, demo in result.demos.items():
         lines += [f"Wrote {path}: {demo.score:,.10g} points in {demo.frames:,} frames."]
+    if result.game_config:
+        text = yaml.safe_dump(result.game_config, sort_keys=False, default_flow_style=None)
+        lines += [f"What it found, to keep as FOLDER/game/{config.game}.yaml for --config-dir:"]
+        lines += [indent(text.rstrip(), "  ")]
     lines += [f"Warning: {warning}" for warning in result.warnings]
     if result.ending != "signal" and len(result.demos) < config.demos:
         lines += ["No other trajectory differs enough from these."]

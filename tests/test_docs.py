@@ -17,6 +17,7 @@ BRIEFLY = {
     "train": [*TINY, "total_frames=1", "imitation.first_batches=1", "evaluation.episodes=1"],
     "evaluate": ["episodes=1", "max_episode_frames=400", "processes=1", "window=false"],
     "explore": ["total_frames=1e4", "processes=1", "shorten=false"],
+    "solve": [*TINY, "total_frames=1", "processes=1", "imitation.first_batches=1"],
     "report": ["--episodes", "0"],
 }
 # Files that the reader brings, and the bundled demos that stand in for them.

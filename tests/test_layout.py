@@ -21,6 +21,7 @@ LAYERS = [
     ["loggers"],
     ["evaluation", "recording", "search"],
     ["reporting", "training"],
+    ["solving"],
 ]
 CORE = (
     "algorithms",

@@ -1,3 +1,5 @@
 # @package _global_
 # Any ALE game with no config of its own. The name comes from game=, the demo from demo=.
 default_demo: null
+search:
+  cells: auto

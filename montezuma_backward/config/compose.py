@@ -121,6 +121,13 @@ def _as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
 
 
+def as_texts(typed: Keys) -> dict[str, str]:
+    """With each value as it would be typed."""
+    return {
+        key: value if isinstance(value, str) else _as_text(value) for key, value in typed.items()
+    }
+
+
 def defaults_of(section: type[Section]) -> dict[str, Any]:
     flat = {key: None if field.is_required() else field.default for key, field in keys_of(section)}
     nested: dict[str, Any] = {}
@@ -138,10 +145,7 @@ def composed(
 ) -> dict[str, Any]:
     """Compose `config_name` with Hydra, where `base` is the config that `defaults` names."""
     ConfigStore.instance().store("defaults", dict(base))
-    overrides = [
-        f"{key}={value if isinstance(value, str) else _as_text(value)}"
-        for key, value in typed.items()
-    ]
+    overrides = [f"{key}={text}" for key, text in as_texts(dict(typed)).items()]
     # The user's own program may be using Hydra, which has one state for the whole process.
     theirs, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:

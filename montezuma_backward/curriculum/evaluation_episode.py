@@ -18,8 +18,7 @@ SPARE_FRAMES = 1000
 class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
     """Sticky actions, all lives and the game's own score.
 
-    To save frames it ends at the demos' best score, and when it has gone without a reward a
-    little longer than any demo does.
+    To save frames it ends when it has gone without a reward a little longer than any demo does.
     """
 
     def __init__(self, simulator: Simulator, replays: Sequence[Replay]) -> None:
@@ -48,12 +47,12 @@ class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         if reward > 0:
             self._gained_at = self._frames
         endings: dict[EndReason, bool] = {
-            "goal": reward > 0 and self._score >= self._goal_score,
             "game_over": game_over,
             "fell_behind": self._frames - self._gained_at > self._patience_frames,
             "time_limit": timed_out,
         }
         reason = next((reason for reason, happened in endings.items() if happened), None)
         if reason:
-            info["record"] = EpisodeRecord(0, self._frames, self._score, reason == "goal", reason)
+            success = self._score >= self._goal_score
+            info["record"] = EpisodeRecord(0, self._frames, self._score, success, reason)
         return observation, reward, reason is not None, False, info

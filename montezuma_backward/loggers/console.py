@@ -17,11 +17,16 @@ def _frames_to_learn(row: Row) -> float:
     return float(row["frames_to_learn" if row.get("segments", 1) > 1 else "starting_point"])
 
 
-class Progress(Display):
+class Progress:
     def __init__(
-        self, config: TrainConfig, manager: ResetManager, frames: int, seconds: float
+        self,
+        display: Display,
+        config: TrainConfig,
+        manager: ResetManager,
+        frames: int,
+        seconds: float,
     ) -> None:
-        super().__init__()
+        self._display = display
         self._config, self._last_start = config, manager.last_start
         self._moves_back = manager.rules[0].movable
         self._recent = deque([(frames, seconds)], maxlen=_SPEED_ROWS)
@@ -46,7 +51,7 @@ class Progress(Display):
             f"{row['frames']:,} frames in {clock(row['seconds'])} | {speed:,.0f} frames/s"
             f" | time left {self._time_left(row, speed, covered)}",
         ]
-        self.show(lines, covered)
+        self._display.show(lines, covered)
 
     def _time_left(self, row: Row, speed: float, covered: float) -> str:
         config, budgets = self._config, []

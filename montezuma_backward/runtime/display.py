@@ -32,6 +32,9 @@ class Display:
         if self._live:
             self._live.stop()
 
+    def say(self, text: str) -> None:
+        print(text, flush=True)
+
     def show(self, lines: Sequence[str], share_done: float) -> None:
         if self._live:
             bar = ProgressBar(1, share_done, width=60)

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from operator import attrgetter
 
@@ -14,6 +15,7 @@ from montezuma_backward.search.selection import selection_probabilities, visit_w
 # What Python spends around the bytes themselves, rounded up.
 _CELL_BYTES, _TRAJECTORY_BYTES = 650, 100
 _RETURN_VISITS = 0.125  # what a return to a cell counts for
+_RANK_IN_CELL = attrgetter("rank_in_cell")
 
 
 def _entry_bytes(entry: Entry) -> int:
@@ -54,6 +56,17 @@ class Archive:
         self.visits, self.recent_visits = array("d", visits), array("d", recent)
         self.bytes = self._count_bytes()
 
+    def regroup(self, cells: Cells) -> None:
+        """Call when the entries have new cells. Those that now share one are merged."""
+        self._cells, groups = cells, defaultdict(list)
+        for row, entry in enumerate(self.entries):
+            groups[entry.cell].append(row)
+        self.refill(
+            [max((self.entries[r] for r in rows), key=_RANK_IN_CELL) for rows in groups.values()],
+            [sum(self.visits[row] for row in rows) for rows in groups.values()],
+            [min(self.recent_visits[row] for row in rows) for rows in groups.values()],
+        )
+
     def _append(self, entry: Entry) -> None:
         self._rows[entry.cell] = len(self.entries)
         self.entries.append(entry)
@@ -70,11 +83,13 @@ class Archive:
         )
         return trajectory_bytes + sum(map(_entry_bytes, self.entries))
 
+    def keep_best(self, found: list[Entry]) -> None:
+        self.best = max([self.best, *found], key=attrgetter("rank_overall"))
+
     def add(self, start: Entry, found: list[Entry]) -> None:
         """Count a rollout from `start`, and keep what is new or better."""
+        self.keep_best(found)
         for entry in found:
-            if entry.rank_overall > self.best.rank_overall:
-                self.best = entry
             if entry.state:
                 self._offer(entry)
         # The frontier is where other rollouts seldom arrive alive, however often it is tried.

@@ -65,30 +65,27 @@ class ScreenCells:
 class RamCells:
     def __init__(self, config: SearchConfig) -> None:
         fields = sorted(config.used_fields, key=lambda field: _ROLES.index(field.role))
-        self._parts = [(field.address, field.mask, field.step) for field in fields]
-        self._counted = [field.count_changes for field in fields]
-        if not config.stage_name:
-            self._parts.insert(0, (0, 0, 1))  # always 0
-            self._counted.insert(0, False)
-        first = len(self._parts) - len(fields)
+        parts = [(field.address, field.mask, field.step) for field in fields]
+        parts = parts if config.stage_name else [(0, 0, 1), *parts]  # a stage that is always 0
+        self._addresses = np.array([address for address, *_ in parts])
+        _, self._masks, self._steps = np.array(parts, np.uint8).T.copy()
+        first = len(parts) - len(fields)
+        self._counted = [at for at, field in enumerate(fields, first) if field.count_changes]
         self._treasured = [at for at, field in enumerate(fields, first) if field.treasured]
         self.area_bytes = 1 + sum(field.role == "area" for field in fields)
 
-    def _values(self, emulator: Emulator) -> list[int]:
-        ram = emulator.ram().tobytes()
-        return [(ram[address] & mask) // step for address, mask, step in self._parts]
+    def _values(self, emulator: Emulator) -> bytes:
+        return bytes((emulator.ram().take(self._addresses) & self._masks) // self._steps)
 
     def begin(self, emulator: Emulator, cell: bytes | None) -> None:
-        self._before, self._cell = self._values(emulator), cell or bytes(len(self._parts))
+        self._before, self._cell = self._values(emulator), cell or bytes(len(self._masks))
 
     def read(self, emulator: Emulator) -> bytes:
         values = self._values(emulator)
-        parts = zip(values, self._before, self._cell, self._counted, strict=True)
-        self._cell = bytes(
-            (count + (value != before)) % 256 if counted else value
-            for value, before, count, counted in parts
-        )
-        self._before = values
+        cell = bytearray(values)
+        for at in self._counted:
+            cell[at] = (self._cell[at] + (values[at] != self._before[at])) % 256
+        self._before, self._cell = values, bytes(cell)
         return self._cell
 
     def items(self, cell: bytes) -> int:
@@ -96,7 +93,7 @@ class RamCells:
 
 
 def is_worth_keeping(emulator: Emulator, config: SearchConfig) -> bool:
-    ram = emulator.ram().tobytes()
+    ram = emulator.ram().tobytes() if config.only_when else b""
     return all(ram[test.address] & test.mask == test.equals for test in config.only_when)
 
 

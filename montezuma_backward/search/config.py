@@ -31,8 +31,8 @@ class RamTest(RamByte):
 
 
 class SearchConfig(Section):
-    cells: Literal["screen", "ram"] = "screen"
-    """What tells cells apart: the downscaled `screen`, or the `ram` in `search.fields`."""
+    cells: Literal["screen", "ram", "auto"] = "screen"
+    """The downscaled `screen`, the `ram` in `search.fields`, or `auto`: RAM that it finds."""
     fields: tuple[RamField, ...] = Field((), max_length=RAM_BYTES)
     """Each has a name, an address and, if needed, mask, step, role, count_changes, treasured."""
     timed: bool = False

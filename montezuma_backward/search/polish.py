@@ -31,17 +31,16 @@ class Polisher:
         self._config, self._start, self._pool = config, start, pool
         self._searched_frames, self._stop, self._display = searched_frames, stop, display
         self._policy = RandomPolicy(start.emulator, config.search, config.seed)
-        self._frames_before = pool.frames
+        self._frames_before = pool.frames + start.emulator.frames_held
         self.warnings: list[str] = []
 
     @property
     def frames(self) -> int:
-        """Those spent on shortening."""
-        return self._pool.frames - self._frames_before
+        return self._pool.frames + self._start.emulator.frames_held - self._frames_before
 
     def demo(self, entry: Entry) -> Demo:
         # A changed trajectory hardly ever shows the same screens, so only RAM cells can guide it.
-        if self._config.shorten and self._config.search.cells == "ram" and not self._stop.is_set():
+        if self._config.shorten and self._pool.config.cells == "ram" and not self._stop.is_set():
             entry = self._shorter(entry)
         actions, start = entry.useful_actions(), self._start
         if not self._stop.is_set():
@@ -59,7 +58,7 @@ class Polisher:
         return demo
 
     def _trace(self, actions: bytes) -> list[TracedStep]:
-        return trace(self._start.emulator, self._config.search, self._start.entry, actions)
+        return trace(self._start.emulator, self._pool.config, self._start.entry, actions)
 
     def _shorter(self, entry: Entry) -> Entry:
         def give_up(done: float) -> bool:
@@ -84,4 +83,5 @@ class Polisher:
         if start.demo.frames:
             origin += f", from frame {start.demo.frames:,} of a demo ({start.demo.origin})"
         frames = np.repeat(list(actions), STEP_FRAMES).tolist()
+        self._frames_before -= start.demo.frames + len(frames)
         return start.demo.continued(start.padding + frames, origin)

@@ -32,6 +32,9 @@ class TicketTaker:
     def __init__(self, build: Callable[[], RolloutWorker], tickets: int) -> None:
         self._worker, self._tickets = build(), tickets
 
+    def configure(self, config: SearchConfig) -> None:
+        self._worker.configure(config)
+
     def run(self, tasks: Sequence[RolloutTask]) -> dict[int, RolloutResult]:
         results = {}
         with suppress(BlockingIOError):  # none is left
@@ -45,7 +48,7 @@ class RolloutPool(WorkerPool):
     """Rank 0 calls `run` while `leading`; meanwhile every other rank is in `serve`."""
 
     def __init__(self, game: str, config: SearchConfig, processes: int, world: World) -> None:
-        self._world = world
+        self._world, self.config = world, config
         self.frames = 0
         self.size = sum(world.gather(processes))
         # A larger round reacts later to a discovery, so it grows only to keep everyone busy.
@@ -54,6 +57,14 @@ class RolloutPool(WorkerPool):
         os.set_blocking(taken, False)
         build = partial(RolloutWorker, game, config)
         super().__init__([partial(TicketTaker, build, taken)] * processes, [taken])
+
+    def configure(self, config: SearchConfig) -> None:
+        """Change the cells, or the kinds of loss, for later rollouts."""
+        self._configure_here(self._world.scatter([config] * self._world.size))
+
+    def _configure_here(self, config: SearchConfig) -> None:
+        self.config = config
+        self.call("configure", [config] * (len(self.workers) + 1))
 
     def _run_here(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
         os.write(self._tickets[1], np.arange(len(tasks), dtype=_TICKET).tobytes())
@@ -79,8 +90,11 @@ class RolloutPool(WorkerPool):
         return results
 
     def serve(self) -> None:
-        while (tasks := self._world.scatter(None)) is not None:
-            self._world.collect(self._run_here(tasks))
+        while (message := self._world.scatter(None)) is not None:
+            if isinstance(message, SearchConfig):
+                self._configure_here(message)
+            else:
+                self._world.collect(self._run_here(message))
 
     @contextmanager
     def leading(self) -> Iterator[None]:

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.search.cells import is_worth_keeping, make_cells
+from montezuma_backward.search.changes import ChangeCounter
 from montezuma_backward.search.config import SearchConfig
 
 STEP_FRAMES = 4  # as an agent acts, so that it can repeat a found demo exactly
@@ -34,11 +37,18 @@ class RolloutResult(NamedTuple):
     visits: list[CellVisit]  # in order: each cell's first moment with each score
     steps: int
     start_in_danger: bool
+    changes: np.ndarray | None = None  # as `ChangeCounter` gives them, with `cells=auto`
 
 
 class RolloutWorker:
     def __init__(self, game: str, config: SearchConfig) -> None:
-        self._emulator, self._cells, self._config = Emulator(game), make_cells(config), config
+        self._emulator, self._counts_changes = Emulator(game), config.cells == "auto"
+        self.configure(config)
+
+    def configure(self, config: SearchConfig) -> None:
+        self._cells, self._config = make_cells(config), config
+        fields = config.fields if config.cells == "ram" else ()
+        self._positions = [field.address for field in fields if field.role == "place"]
 
     def run(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
         return [self._run(task) for task in tasks]
@@ -47,6 +57,7 @@ class RolloutWorker:
         emulator, cells, config = self._emulator, self._cells, self._config
         emulator.unpack(task.state)
         cells.begin(emulator, task.cell)
+        counter = ChangeCounter(emulator, self._positions) if self._counts_changes else None
         lives, lives_lost, total, steps = emulator.lives(), 0, 0.0, 0
         seen, passed, visits, cut_short = {(task.cell, total)}, {task.cell}, [], False
         for steps, action in enumerate(task.actions, 1):
@@ -59,6 +70,10 @@ class RolloutWorker:
             )
             cell, game_over = cells.read(emulator), emulator.game_over()
             passed.add(cell)
+            if counter and lives == lives_before and not game_over:
+                counter.step(max(rewards) > 0)
+            elif counter:
+                counter.skip()
             is_new = (cell, total) not in seen and is_worth_keeping(emulator, config)
             if not lost and (is_new or any(rewards) or game_over):
                 seen.add((cell, total))
@@ -69,4 +84,4 @@ class RolloutWorker:
                 break
         safe_until = steps - config.danger_frames // STEP_FRAMES if cut_short else steps + 1
         visits = [visit._replace(in_danger=visit.steps >= safe_until) for visit in visits]
-        return RolloutResult(visits, steps, safe_until <= 0)
+        return RolloutResult(visits, steps, safe_until <= 0, counter.counts() if counter else None)

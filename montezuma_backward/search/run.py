@@ -3,8 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -12,33 +13,38 @@ import numpy as np
 from montezuma_backward.config import TrainConfig, compose
 from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs import games
 from montezuma_backward.envs.atari.emulator import ALE_VERSION
-from montezuma_backward.errors import UserError
+from montezuma_backward.errors import UserError, warn
 from montezuma_backward.loggers.logger import Callback, Callbacks
 from montezuma_backward.runtime.display import Display, clock
 from montezuma_backward.runtime.files import claim_output
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.signals import StopRequest, stop_requests
-from montezuma_backward.search import store
+from montezuma_backward.search import openings, store
 from montezuma_backward.search.archive import Archive, best_entries
 from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
+from montezuma_backward.search.entries import Entry
 from montezuma_backward.search.polish import Polisher
 from montezuma_backward.search.pool import RolloutPool
-from montezuma_backward.search.random_policy import NOOP, RandomPolicy
+from montezuma_backward.search.random_policy import RandomPolicy
 from montezuma_backward.search.rollouts import STEP_FRAMES
 from montezuma_backward.search.start import Start
+from montezuma_backward.search.survey import Survey
+from montezuma_backward.search.tuner import CellTuner
 
 Ending = Literal["goal", "budget", "signal", "callback"]
 
 _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
-_RACE_TEST_FRAMES, _LONGEST_RACE_FRAMES = 120, 20_000
+_TRIES_PER_STRETCH, _MAX_STRETCH = 2, 4
+_OPENING_SHARE = 0.1  # of the budget
+_STARVED_FRAMES = 200_000
 _RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
     "ram": ("fields", "timed"),
+    "auto": (),
 }
 
 
@@ -52,6 +58,21 @@ class ExploreResult(NamedTuple):
     warnings: list[str]
     config: ExploreConfig
     signal: int | None
+    game_config: dict[str, Any] | None = None  # what `cells=auto` found
+    survey: Survey | None = None
+
+
+class Guide(Protocol):
+    """What `solve` knows from earlier rounds. With one, a search that finds no demo is no error."""
+
+    survey: Survey | None
+    frames: int  # that it has emulated
+
+    def openings(self, start: Start) -> list[bytes]:
+        """Plans to play from the start, before all others."""
+
+    def steered(self, starts: Sequence[Entry], plans: list[bytes], steps: int) -> list[bytes]:
+        """The random `plans` for those starts, with some replaced by its own."""
 
 
 def explore_config(keys: Mapping[str, Any], files: ConfigFiles) -> ExploreConfig:
@@ -61,17 +82,31 @@ def explore_config(keys: Mapping[str, Any], files: ConfigFiles) -> ExploreConfig
     content = compose.composed("explore", compose.defaults_of(ExploreConfig), typed, files)
     for key in TrainConfig.model_fields.keys() - ExploreConfig.model_fields.keys():
         content.pop(key, None)  # the game's settings for `train`
-    return compose.validated(ExploreConfig, content, given)
+    config = compose.validated(ExploreConfig, content, given)
+    if config.search.cells == "auto" and "search.cells" not in typed:
+        # Screen cells were the default in earlier releases, whose commands and searches go on.
+        on_disk = store.cells_of(Path(f"{_out(config)}.search"))
+        if on_disk == "screen" or any(key.startswith("search.screen_") for key in typed):
+            return config.replaced({"search.cells": "screen"})
+    return config
+
+
+def _out(config: ExploreConfig) -> Path:
+    return Path(config.out or f"{config.game}.demo")
 
 
 def explore(
-    config: ExploreConfig, world: World, callbacks: Sequence[Callback] = ()
+    config: ExploreConfig,
+    world: World,
+    callbacks: Sequence[Callback] = (),
+    guide: Guide | None = None,
+    display: Display | None = None,
 ) -> ExploreResult:
     """Rank 0 keeps the archive and calls the callbacks; the other ranks only run its rollouts."""
     cv2.setNumThreads(0)
     with ExitStack() as resources:
         prepared: list[Search] = []
-        world.on_first_rank(lambda: prepared.append(Search(config, callbacks, resources)))
+        world.on_first_rank(lambda: prepared.append(Search(config, callbacks, guide, resources)))
         pool = RolloutPool(config.game, config.search, config.processes or world.cores, world)
         resources.callback(pool.close)
         stop = resources.enter_context(stop_requests())
@@ -80,21 +115,24 @@ def explore(
 
         def lead() -> ExploreResult:
             with pool.leading():
-                return prepared[0].lead(pool, stop)
+                return prepared[0].lead(pool, stop, display or Display())
 
         return world.on_first_rank(lead)
 
 
 class Search:
     def __init__(
-        self, config: ExploreConfig, callbacks: Sequence[Callback], resources: ExitStack
+        self,
+        config: ExploreConfig,
+        callbacks: Sequence[Callback],
+        guide: Guide | None,
+        resources: ExitStack,
     ) -> None:
-        self._config, self._callbacks = config, Callbacks(callbacks)
+        self._config, self._callbacks, self._guide = config, Callbacks(callbacks), guide
         self._start = start = Start(config)
         self._policy = RandomPolicy(start.emulator, config.search, config.seed)
-        out = Path(config.out or f"{config.game}.demo")
-        resources.callback(claim_output(out).release)
-        self._outputs = store.Outputs(out, config.demos)
+        resources.callback(claim_output(_out(config)).release)
+        self._outputs = store.Outputs(_out(config), config.demos)
         cells, max_bytes = make_cells(config.search), config.memory_mb * 10**6
         self._archive = Archive(start.entry, cells, config.search.score_share, max_bytes)
         settings = config.search.model_dump(mode="json")
@@ -112,16 +150,23 @@ class Search:
             self._record = store.load(self._outputs.search, self._archive, identity)
             self._policy.random.bit_generator.state = self._record.random_state
         self._outputs.refuse_if_foreign(self._record.written)
+        self._tuner = None
+        if config.search.cells == "auto":
+            survey = Survey(**self._record.survey) if self._record.survey else None
+            survey = survey or (guide and guide.survey) or Survey(has_lives=start.has_lives)
+            self._tuner = CellTuner(
+                survey, config.search, start.emulator, self._archive, start.entry
+            )
         self._save()
 
-    def lead(self, pool: RolloutPool, stop: StopRequest) -> ExploreResult:
+    def lead(self, pool: RolloutPool, stop: StopRequest, display: Display) -> ExploreResult:
         config, record = self._config, self._record
-        print(
+        survey = self._tuner.survey if self._tuner else None
+        display.say(
             f"{'Resuming the search of' if record.frames else 'Searching'} {config.game} with "
-            f"{config.search.cells} cells, on {pool.size} processes, in {self._outputs.search}",
-            flush=True,
+            f"{config.search.cells} cells, on {pool.size} processes, in {self._outputs.search}"
         )
-        with Display() as display:
+        with display:
             ending = self._search(pool, stop, display)
             began = time.monotonic()
             polisher = Polisher(config, self._start, pool, record.frames, stop, display)
@@ -139,25 +184,25 @@ class Search:
             warnings,
             config,
             stop.number,
+            survey.game_config(config.game, config.search) if survey else None,
+            survey,
         )
 
     def _search(self, pool: RolloutPool, stop: StopRequest, display: Display) -> Ending:
         config, archive, record = self._config, self._archive, self._record
-        steps = config.search.rollout_frames // STEP_FRAMES
         began, saved_at = time.monotonic() - record.seconds, record.seconds
+        earlier_frames = record.frames - self._frames_played(pool)
+        if self._tuner:
+            pool.configure(self._tuner.config)
         if not record.frames:
-            self._finish_any_race(pool)
+            self._play_openings(pool, stop)
         while (ending := self._ending(stop)) is None:
-            starts = archive.choose(pool.round_size, self._policy.random)
-            plans = [
-                (entry, self._policy.rollout(_MAX_ROLLOUT_FACTOR * steps, entry.trajectory.actions))
-                for entry in starts
-            ]
-            results = pool.run([entry.task(plan, steps) for entry, plan in plans])
-            for (entry, plan), result in zip(plans, results, strict=True):
-                archive.add(entry, entry.children(plan, result))
-                record.frames += STEP_FRAMES * result.steps
-            archive.keep_to_limit()
+            self._play_round(pool)
+            record.frames = earlier_frames + self._frames_played(pool)
+            self._notice_starvation()
+            if self._tuner:
+                self._tuner.review(pool, record.frames, self._policy.random)
+                record.frames = earlier_frames + self._frames_played(pool)
             record.seconds = time.monotonic() - began
             display.show(self._status(), self._share_spent())
             self._callbacks(
@@ -176,15 +221,59 @@ class Search:
         self._callbacks.raise_error()
         return ending
 
-    def _finish_any_race(self, pool: RolloutPool) -> None:
-        """In a race every step on lowers the score, so the search needs a finish to improve on."""
-        start, emulator = self._start.entry, self._start.emulator
-        emulator.unpack(start.state)
-        if is_race(np.array(emulator.hold(NOOP[0], _RACE_TEST_FRAMES))):
-            plan = NOOP * (_LONGEST_RACE_FRAMES // STEP_FRAMES)
-            (result,) = pool.run([start.task(plan)])
-            self._archive.add(start, start.children(plan, result))
-            self._record.frames += STEP_FRAMES * result.steps
+    def _play_openings(self, pool: RolloutPool, stop: StopRequest) -> None:
+        start, archive = self._start, self._archive
+        openings.finish_any_race(start, pool, archive)
+        if self._guide and (plans := self._guide.openings(start)):
+            openings.follow(start.entry, plans, pool, archive)
+        elif self._tuner:
+            limit = _OPENING_SHARE * (self._config.frame_budget or np.inf)
+            openings.hold_each_action(
+                start, pool, archive, lambda: pool.frames < limit and not stop.is_set()
+            )
+
+    def _play_round(self, pool: RolloutPool) -> None:
+        archive, steps = self._archive, self._config.search.rollout_frames // STEP_FRAMES
+        starts = archive.choose(pool.round_size, self._policy.random)
+        plans = [
+            self._policy.rollout(_MAX_ROLLOUT_FACTOR * steps, entry.trajectory.actions)
+            for entry in starts
+        ]
+        if self._guide:
+            plans = self._guide.steered(starts, plans, steps)
+        lengths = [steps * self._stretch(entry) for entry in starts]
+        results = pool.run(list(map(Entry.task, starts, plans, lengths)))
+        for entry, plan, result in zip(starts, plans, results, strict=True):
+            archive.add(entry, entry.children(plan, result))
+            if self._tuner and result.changes is not None:
+                self._tuner.survey.count(result.changes, result.steps)
+        archive.keep_to_limit()
+
+    def _stretch(self, entry: Entry) -> int:
+        """Found cells may miss what is under way, such as a rolling ball, so wait longer for it."""
+        tries = entry.times_selected if self._tuner else 0
+        return min(1 + tries // _TRIES_PER_STRETCH, _MAX_STRETCH)
+
+    def _frames_played(self, pool: RolloutPool) -> int:
+        guided = self._guide.frames if self._guide else 0
+        return pool.frames + self._start.emulator.frames_held + guided
+
+    def _notice_starvation(self) -> None:
+        archive, record, search = self._archive, self._record, self._config.search
+        since, cells, score = record.last_progress
+        starved = record.frames - since > max(_STARVED_FRAMES, record.frames / 4)
+        grew = archive.best.score > score or not cells <= len(archive.entries) <= 1.05 * cells
+        if grew or starved:
+            record.last_progress = record.frames, len(archive.entries), archive.best.score
+        if starved and not grew and not (self._tuner and self._tuner.survey.widen()):
+            cures = ["a longer search.rollout_frames="]
+            cures += ["search.keep_lives=false", "finer cells"] * (search.cells != "auto")
+            warn(
+                f"The search has found no better score and few new cells in "
+                f"{record.frames - since:,} frames. Its best play has {archive.best.score:,.10g} "
+                f"points after {STEP_FRAMES * archive.best.useful_steps:,} frames. Try "
+                f"{', '.join(cures)}, or `record` the way on from there."
+            )
 
     def _share_spent(self) -> float:
         by_frames = self._record.frames / (self._config.frame_budget or np.inf)
@@ -211,11 +300,12 @@ class Search:
 
     def _save(self) -> None:
         self._record.random_state = dict(self._policy.random.bit_generator.state)
+        self._record.survey = asdict(self._tuner.survey) if self._tuner else None
         store.save(self._outputs.search, self._record, self._archive)
 
     def _write(self, demos: list[Demo], ending: Ending) -> dict[Path, Demo]:
         different = {demo.digest: demo for demo in demos}
-        if not different and ending in ("goal", "budget"):
+        if not (different or self._guide) and ending in ("goal", "budget"):
             raise UserError(
                 f"The search found no new reward in {self._record.frames:,} frames, so there is "
                 "no demo. Run it again with a larger budget, or try other cells with another out=."

@@ -14,6 +14,7 @@ class Start:
         game = config.game
         self.demo = Demo.load(config.from_demo, game) if config.from_demo else Demo.empty(game)
         self.emulator, cells = self.demo.emulator_at(0), make_cells(config.search)
+        self.has_lives = self.emulator.lives() > 0
         cells.begin(self.emulator, None)
         for _ in self.demo.replay(self.emulator):
             pass

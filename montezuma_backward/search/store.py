@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from montezuma_backward.runtime.files import atomic_write
 from montezuma_backward.search.archive import Archive, trajectories_of
 from montezuma_backward.search.entries import Entry, Safety, Trajectory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -27,6 +28,9 @@ class Record:
     seconds: float = 0.0
     random_state: dict[str, Any] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)  # digests of the demos that it may replace
+    # Since version 2.
+    last_progress: tuple[int, int, float] = (0, 0, 0.0)  # its frames, cells and best score
+    survey: dict[str, Any] | None = None  # with `cells=auto`
 
 
 def _joined(name: str, blobs: Iterable[bytes]) -> dict[str, np.ndarray]:
@@ -93,6 +97,13 @@ def load(path: Path, archive: Archive, identity: dict[str, Any]) -> Record:
             f"{path} is damaged, or not a search. Delete it, or give another out=."
         ) from error
     return record
+
+
+def cells_of(path: Path) -> str | None:
+    """The kind of cells of the search in `path`. `load` says what is wrong with a file."""
+    with suppress(Exception), np.load(path) as file:
+        return str(json.loads(file["record"].item())["identity"]["search.cells"])
+    return None
 
 
 def _check_same(path: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:

@@ -131,7 +131,7 @@ class Checkpointer:
     def sets_record(self, state: TrainingState, scores: list[float] | None) -> bool:
         """`scores` are those of an evaluation of the present weights, if there has been one."""
         if scores:
-            # Evaluations stop at the demo's score, so they can tie. The later agent knows more.
+            # Of two agents that tie, the later knows more.
             merit = fmean(scores)
             is_record = state.best is None or merit >= state.best
         else:

@@ -15,6 +15,8 @@ from montezuma_backward.runtime.mpi import World
 from montezuma_backward.training.build import Parts
 from montezuma_backward.training.state import TrainingState
 
+_LENGTH_MARGIN = 4
+
 
 class Evaluator:
     """Gives evaluations `evaluation.share` of the run's frames, and none beyond its budget."""
@@ -23,7 +25,7 @@ class Evaluator:
         self.envs, self._policy, self._config, self._world = envs, parts.policy, parts.config, world
         self._share, self._episodes = self._config.evaluation.share, envs.count * world.size
         self._budget = self._config.total_frames or math.inf
-        # An episode ends at the demo's score, so few are longer than this.
+        # Until an agent has passed its demo, few episodes are longer than this.
         self._long_episode_frames = max(demo.frames for demo in parts.demos) + SPARE_FRAMES
 
     def _expected_frames(self, state: TrainingState) -> int:
@@ -62,6 +64,10 @@ class Evaluator:
             fitting = (until - state.frames) / length
             if fitting < 1 and records and not last:
                 break
+            # A better agent plays longer, and a round that overruns the budget counts for nothing.
+            if not records:
+                left = (self._budget - state.frames) / length
+                fitting = min(fitting, left / _LENGTH_MARGIN)
             count = int(max(min(fitting, most - len(records), self._episodes), 1))
             if (played := self._round(count, state, random, stopping)) is None:
                 return []

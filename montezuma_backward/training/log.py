@@ -14,6 +14,7 @@ from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.errors import warn
 from montezuma_backward.loggers.console import Progress, StallWatch
 from montezuma_backward.loggers.logger import Callbacks, Row
+from montezuma_backward.runtime.display import Display
 from montezuma_backward.runtime.files import naming
 from montezuma_backward.runtime.launcher import is_open_mpi
 from montezuma_backward.training.build import Parts
@@ -66,7 +67,12 @@ class RunLog(ExitStack):
     """The config's loggers join `callbacks`, so that the run is saved if one of them fails."""
 
     def open(
-        self, parts: Parts, folder: RunFolder, state: TrainingState, callbacks: Callbacks
+        self,
+        parts: Parts,
+        folder: RunFolder,
+        state: TrainingState,
+        callbacks: Callbacks,
+        display: Display,
     ) -> Self:
         config, manager = parts.config, parts.manager
         for number, demo in enumerate(parts.demos):  # for reports, wherever the folder goes
@@ -76,7 +82,8 @@ class RunLog(ExitStack):
         for kind in parts.loggers:
             callbacks.callbacks.append(logger := kind(config, state.frames, state.seconds))
             self.callback(callbacks.guard, logger.close)
-        self._progress = self.enter_context(Progress(config, manager, state.frames, state.seconds))
+        self.enter_context(display)
+        self._progress = Progress(display, config, manager, state.frames, state.seconds)
         moves = config.curriculum.enabled and manager.rules[0].movable
         self._stall = StallWatch(config.health.stall_frames) if moves else None
         return self

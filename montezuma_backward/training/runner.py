@@ -17,6 +17,7 @@ from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.loggers.logger import Callback, Callbacks, Row
 from montezuma_backward.runtime import hardware
+from montezuma_backward.runtime.display import Display
 from montezuma_backward.runtime.launcher import is_open_mpi
 from montezuma_backward.runtime.mpi import AgreedError, World
 from montezuma_backward.runtime.signals import stop_requests
@@ -41,6 +42,7 @@ def train(
     world: World,
     callbacks: Sequence[Callback] = (),
     on_slow_stop: Callable[[TrainResult], None] | None = None,
+    display: Display | None = None,
 ) -> TrainResult:
     """With `on_slow_stop`, a stop signal that is not obeyed in time ends the process.
 
@@ -54,7 +56,7 @@ def train(
         parts = world.on_every_rank(lambda: build(config, demos, resumed, world))
         world.on_every_rank(lambda: check_memory(parts, world))
         runner = Runner(parts, resumed, guarded, watchdog, on_slow_stop, world, resources)
-        result = runner.run()
+        result = runner.run(display or Display())
     runner.raise_any_failure()
     return result
 
@@ -114,10 +116,10 @@ class Runner:
         if self._holds_updates:
             watchdog.on_stop = self._checkpointer.save_held
 
-    def run(self) -> TrainResult:
+    def run(self, display: Display) -> TrainResult:
         state, manager = self.state, self.parts.manager
         self._save()
-        self._open_log()
+        self._open_log(display)
         while (ending := self._ending()) is None:
             row, began = self._evaluate_first(), state.seconds
             if self._stopping:
@@ -205,10 +207,10 @@ class Runner:
 
     # Logs and checkpoints.
 
-    def _open_log(self) -> None:
+    def _open_log(self, display: Display) -> None:
         def open_here() -> None:
-            print(introduction(self.parts, self.folder, self.state, self.world.size), flush=True)
-            self._run_log.open(self.parts, self.folder, self.state, self._callbacks)
+            display.say(introduction(self.parts, self.folder, self.state, self.world.size))
+            self._run_log.open(self.parts, self.folder, self.state, self._callbacks, display)
 
         self.world.on_first_rank(open_here)
         # Alone in a script or a notebook, a hang holds nobody else up, and the process is not ours.

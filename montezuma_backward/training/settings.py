@@ -90,6 +90,10 @@ class _Sources:
         return named
 
 
+def named_classes(keys: Mapping[str, Any], files: ConfigFiles) -> Keys:
+    return _Sources(keys, files).named_classes()
+
+
 def train_config(
     keys: Mapping[str, Any], files: ConfigFiles | None = None
 ) -> tuple[TrainConfig, Checkpoint | None]:

@@ -51,9 +51,11 @@ def test_a_run_of_any_version_is_played_reported_and_resumed(tmp_path, name):
     assert metrics(folder)[:-1] == before
 
 
-def test_a_search_of_version_1_resumes(tmp_path):
-    shutil.copyfile(FIXTURES / "search-1.npz", tmp_path / "a.demo.search")
-    output = run("explore", "game=ms_pacman", "out=a.demo", "total_frames=1.2e4", cwd=tmp_path)
+@pytest.mark.parametrize(("version", "frames"), [(1, 1.2e4), (2, 3e4)])
+def test_a_search_of_each_version_resumes(tmp_path, version, frames):
+    shutil.copyfile(FIXTURES / f"search-{version}.npz", tmp_path / "a.demo.search")
+    output = run("explore", "game=ms_pacman", "out=a.demo", f"total_frames={frames}", cwd=tmp_path)
+    assert f"with {'auto' if version > 1 else 'screen'} cells" in output
     assert "Resuming" in output
     assert Demo.load(tmp_path / "a.demo").score > 0
 

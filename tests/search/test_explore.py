@@ -13,7 +13,7 @@ from montezuma_backward import Demo
 
 pytestmark = pytest.mark.slow
 
-QUICK = ("game=ms_pacman", "search.rollout_frames=100")
+QUICK = ("game=ms_pacman", "search.cells=screen", "search.rollout_frames=100")
 
 
 @pytest.fixture(scope="module")

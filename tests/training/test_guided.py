@@ -49,15 +49,16 @@ def test_ranks_train_on_two_demos_and_evaluations_pick_the_best(tmp_path, first_
 @pytest.mark.slow
 def test_a_gru_is_tracked_by_the_screen_in_workers_and_its_agent_plays(tmp_path):
     Demo.from_actions("freeway", [1] * 400).until_score(1).save(tmp_path / "up.demo")
-    options = ("policy.kind=gru", "vector.workers=1", "total_frames=2e3", "game=freeway", *SMALL)
-    options += ("evaluation.share=0.5",)
+    options = ("policy.kind=gru", "vector.workers=1", "total_frames=1e4", "game=freeway", *SMALL)
+    options += ("evaluation.share=0.9", "evaluation.episodes=1")  # a whole game takes 8,192 frames
     run("train", *GUIDED, *options, f"demo={tmp_path}", f"run_dir={tmp_path / 'run'}")
-    assert set(metrics(tmp_path / "run")[-1]["evaluation"]) == {1}
+    scores = [score for row in metrics(tmp_path / "run") for score in row.get("evaluation", [])]
+    assert min(scores) > 1  # past the demo's score
     played = ("episodes=1", "stop_at_score=1", "video=false", f"out={tmp_path}")
     assert "interval): 1.000" in run("evaluate", f"checkpoint={tmp_path / 'run'}", *played)
 
 
-def test_an_evaluation_episode_ends_at_the_goal_or_when_gains_stop(first_room):
+def test_an_evaluation_episode_goes_past_the_demo_and_ends_when_gains_stop(first_room):
     simulator = simulator_for(TrainConfig(game=first_room.game))
 
     def play(actions):
@@ -68,5 +69,7 @@ def test_an_evaluation_episode_ends_at_the_goal_or_when_gains_stop(first_room):
             return next(info["record"] for info in infos if "record" in info)
 
     longest_gap = np.diff(np.flatnonzero(first_room.rewards), prepend=0).max()
-    assert play(first_room.actions[::4])[1:5] == (708, 400, True, "goal")
-    assert play([0] * 400)[1:5] == (4 * ((longest_gap + 1000) // 4 + 1), 0, False, "fell_behind")
+    patience = 4 * ((longest_gap + 1000) // 4 + 1)
+    played = play([*first_room.actions[:708:4], *[0] * 400])
+    assert played[1:5] == (708 + patience, 400, True, "fell_behind")
+    assert play([0] * 400)[1:5] == (patience, 0, False, "fell_behind")

@@ -104,6 +104,7 @@ class Emulator:
         self.power_on_state = self._default_state = self.save()
         self._default_variant = self._variant = _variant_of(self.ale.cloneState())
         self._has_restored = False
+        self.frames_held = 0  # in all calls of `hold`
         self.select(mode, difficulty)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -150,6 +151,7 @@ class Emulator:
     def hold(self, action: int, frames: int) -> list[int]:
         """Play several frames, and return the reward of each."""
         act, command = self.ale.act, self.commands[action]
+        self.frames_held += frames
         lowest, size = self.lowest_reward, self.counter_size
         return [r if (r := act(command)) >= lowest else r + size for _ in range(frames)]
 

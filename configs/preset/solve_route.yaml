@@ -1,0 +1,13 @@
+# @package _global_
+# A round of `solve` along the demo's route: `guided`, set up to learn when to wait.
+defaults: [guided, _self_]
+observation:
+  stack: 17
+policy:
+  # A look back of a second shows the phase of a slow hazard.
+  steps_back: [1, 4, 16]
+tracking:
+  delay_share: 0.4
+  patience_frames: 240
+ppo:
+  discount: 0.99

@@ -1,0 +1,78 @@
+"""Choose the RAM bytes that mark lasting progress, such as the room and the things carried."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from montezuma_backward.search.changes import ALONE, DOWN, UP, WITH_REWARD, WITH_SCENE
+
+_MAX_CHANGE_RATE = 1 / 25  # per step
+_SCORE_DIGITS = 7
+_MIN_AGREEMENT = 0.9
+_MIN_COUNTS = 8
+
+
+def distinct_rows(columns: np.ndarray) -> int:
+    return len({row.tobytes() for row in columns})
+
+
+def _decides(cause: np.ndarray, effect: np.ndarray) -> bool:
+    """Whether one column of bytes all but decides another, which varies."""
+    kinds, counts = np.unique(cause * 256 + effect, return_counts=True)
+    commonest = np.zeros(256, int)
+    np.maximum.at(commonest, kinds // 256, counts)
+    return bool(np.ptp(effect) and commonest.sum() >= _MIN_AGREEMENT * len(cause))
+
+
+def _shows_score(values: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether two neighbouring digits of the score decide the byte, and it decides one of them."""
+    points, byte = np.unique(np.stack([abs(scores).astype(np.int64), values], axis=1), axis=0).T
+    return any(
+        _decides(digits, byte) and (_decides(byte, digits % 10) or _decides(byte, digits // 10))
+        for digits in (points // 10**place % 100 for place in range(_SCORE_DIGITS))
+    )
+
+
+def candidates(
+    changes: np.ndarray, steps: int, rams: np.ndarray, scores: np.ndarray
+) -> tuple[list[int], list[int]]:
+    """The bytes that change with the scene, and those that change with rewards; commonest first.
+
+    `changes` were counted over `steps`, and `rams` and `scores` are those of the archive.
+    """
+    explained = changes[WITH_SCENE] + changes[WITH_REWARD]
+    lasting = (explained > changes[ALONE]) & (
+        changes[UP] + changes[DOWN] < _MAX_CHANGE_RATE * steps
+    )
+    order = [int(address) for address in np.argsort(-explained, kind="stable") if lasting[address]]
+    scenes = [a for a in order if changes[WITH_SCENE, a] >= changes[WITH_REWARD, a]]
+    items = [a for a in order if a not in scenes and not _shows_score(rams[:, a], scores)]
+    return scenes, items
+
+
+def counters(changes: np.ndarray) -> list[int]:
+    """Bytes that count one way only, and not with rewards: time, turns or gates. Busiest first."""
+    totals = changes[UP] + changes[DOWN]
+    one_way = (changes[UP] == 0) | (changes[DOWN] == 0)
+    counting = one_way & (totals >= _MIN_COUNTS) & (changes[WITH_REWARD] < _MIN_AGREEMENT * totals)
+    return sorted(np.flatnonzero(counting).tolist(), key=lambda at: -totals[at])
+
+
+def within_limit(
+    rams: np.ndarray, chosen: Sequence[int], more: Iterable[int], max_areas: float
+) -> list[int]:
+    """`chosen`, and each of `more` in turn that does not make too many areas of `rams`."""
+    kept = list(chosen)
+    for address in more:
+        if distinct_rows(rams[:, [*kept, address]]) <= max(max_areas, distinct_rows(rams[:, kept])):
+            kept.append(address)
+    return kept
+
+
+def without_repeats(rams: np.ndarray, addresses: Iterable[int], gain: float = 1.0) -> list[int]:
+    """Those that multiply the areas of the ones before them by more than `gain`."""
+    kept: list[int] = []
+    for address in addresses:
+        if distinct_rows(rams[:, [*kept, address]]) > gain * distinct_rows(rams[:, kept]):
+            kept.append(address)
+    return kept

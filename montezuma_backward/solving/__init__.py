@@ -1,0 +1,1 @@
+"""`solve`: search and training in turn, from a game's name to an agent."""

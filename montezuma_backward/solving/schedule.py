@@ -1,0 +1,72 @@
+"""How `solve` spends its budget, and what it tries in each round. These are pure functions."""
+
+from typing import Literal, NamedTuple
+
+_ROUND_ENDS = (0.35, 0.6, 0.8)  # as shares of the budget
+_SHORTEST_ROUND = 0.1
+# A round has fixed costs, and a short one teaches nothing.
+_MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 600_000, 60
+FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.25, 0.12  # of a round; shortening comes on top
+_FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
+_IMPROVEMENT, _NEAR_DEMO = 0.05, 0.4
+
+
+class Spent(NamedTuple):
+    frames: int = 0
+    seconds: float = 0.0
+
+    def plus(self, frames: int, seconds: float) -> "Spent":
+        return Spent(self.frames + frames, self.seconds + seconds)
+
+
+class Budget(NamedTuple):
+    frames: int | None
+    seconds: float | None
+
+    def share(self, spent: Spent) -> float:
+        """Of whichever limit is nearer."""
+        return max(used / limit for used, limit in zip(spent, self, strict=True) if limit)
+
+    def stage_keys(self, share: float) -> dict[str, float | None]:
+        """The budget of a stage that may spend that share."""
+        return {
+            "total_frames": self.frames and max(round(share * self.frames), 1),
+            "max_minutes": self.seconds and max(share * self.seconds / 60, 1e-4),
+        }
+
+    def round_end(self, began: Spent) -> float:
+        """The share of the budget at which a round that began there ends."""
+        shortest = max(self.share(Spent(_MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS)), _SHORTEST_ROUND)
+        fitting = (
+            end for end in _ROUND_ENDS if self.share(began) + shortest <= end <= 1 - shortest
+        )
+        return next(fitting, 1.0)
+
+
+def failure_cost(share_spent: float) -> float:
+    """Cheap while the agent learns the way, and then dear enough that it would rather wait."""
+    return _FIRST_FAILURE_COST + (_LAST_FAILURE_COST - _FIRST_FAILURE_COST) * min(share_spent, 1)
+
+
+class Plan(NamedTuple):
+    # `on` searches on from the demo and the agent's play, and `anew` from the agent's play alone.
+    search: Literal["on", "anew"] | None = "on"
+    follows_route: bool = True
+
+
+def has_improved(score: float, before: float | None) -> bool:
+    return before is None or score > before + _IMPROVEMENT * abs(before)
+
+
+def next_plan(last: Plan, score: float | None, before: float | None, demo_score: float) -> Plan:
+    """Keep what helps. `score` is the agent's after the `last` round, and `before` before it."""
+    if score is None:
+        return Plan(None, last.follows_route)
+    if score >= demo_score:
+        return Plan("on", follows_route=False)
+    is_near = score >= demo_score - _NEAR_DEMO * abs(demo_score)
+    if has_improved(score, before):
+        return Plan("on" if is_near else None, last.follows_route)
+    if last.follows_route and not is_near and last.search != "anew":
+        return Plan("anew", follows_route=True)
+    return Plan("on" if is_near else None, not last.follows_route)

@@ -1,0 +1,77 @@
+"""What `search.cells=auto` finds, against what is known of the games' RAM."""
+
+import numpy as np
+import pytest
+
+from montezuma_backward import Demo, api
+from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.search import progress
+from montezuma_backward.search.changes import ALONE, WITH_REWARD, WITH_SCENE, ChangeCounter
+from montezuma_backward.search.position import find_position
+
+
+def states_along(demo, frames):
+    emulator = demo.emulator_at(0)
+    return emulator, [emulator.pack() for frame in demo.replay(emulator) if frame in frames]
+
+
+def test_the_position_is_found_along_a_demo(first_room):
+    found = find_position(*states_along(first_room, range(8, 640, 20)))
+    assert {(c.name, c.address) for c in found} == {("x", 42), ("y", 43)}
+
+
+def test_a_player_who_only_goes_up_and_down_has_one_coordinate():
+    up = Emulator("freeway").action_named("UP")
+    found = find_position(
+        *states_along(Demo.from_actions("freeway", [up] * 400), range(0, 400, 40))
+    )
+    assert [(c.name, c.address) for c in found] == [("y", 14)]
+
+
+def test_the_room_and_the_things_carried_mark_progress_and_the_score_does_not():
+    demo = Demo.load("montezuma-level-1")
+    emulator = demo.emulator_at(0)
+    counter, rams, scores = ChangeCounter(emulator, [42, 43]), [], []
+    for frame in demo.replay(emulator):
+        if frame % 4 == 0:
+            counter.step(demo.rewards[frame - 4 : frame].any())
+            rams.append(emulator.ram())
+            scores.append(demo.scores[frame])
+    changes = counter.counts()
+    assert changes[WITH_SCENE, 3] > 5 * changes[[WITH_REWARD, ALONE], 3].sum()
+    scenes, items = progress.candidates(changes, len(rams), np.array(rams), np.array(scores))
+    assert 3 in scenes
+    assert 65 in items
+    assert not {0, 42, 43} & {*scenes, *items}  # the clock and the position
+    assert not {19, 20, 21} & {*items}  # the score
+
+
+def test_a_byte_that_makes_too_many_areas_or_none_is_left_out():
+    room, noise = np.arange(100) // 25, np.arange(100)
+    rams = np.stack([room, noise, 2 * room, noise % 2], axis=1)
+    assert progress.within_limit(rams, [0], [1, 2, 3], max_areas=10) == [0, 2, 3]
+    assert progress.without_repeats(rams, [0, 2, 3]) == [0, 3]
+
+
+@pytest.mark.slow
+def test_a_demo_scores_no_less_than_a_constant_action(tmp_path):
+    held = Demo.from_actions("freeway", [Emulator("freeway").action_named("UP")] * 8192)
+    keys = {"total_frames": 1.2e5, "shorten": False, "processes": 1}
+
+    def stop(row):
+        raise api.Stop
+
+    result = api.explore(game="freeway", out=tmp_path / "a.demo", callbacks=[stop], **keys)
+    assert result.demos[tmp_path / "a.demo"].score >= held.score > 15
+
+
+@pytest.mark.slow
+def test_workers_and_a_resume_change_nothing(tmp_path):
+    def digest(name, frames, processes):
+        keys = {"total_frames": frames, "processes": processes, "shorten": False}
+        return (
+            api.explore(game="seaquest", out=tmp_path / name, **keys).demos[tmp_path / name].digest
+        )
+
+    digest("a.demo", 2e4, 2)
+    assert digest("a.demo", 4e4, 1) == digest("b.demo", 4e4, 1)

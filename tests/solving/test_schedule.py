@@ -1,0 +1,60 @@
+"""How `solve` spends its budget, and what it tries next."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from montezuma_backward.solving.schedule import Budget, Plan, Spent, failure_cost, next_plan
+
+
+def round_ends(budget):
+    ends = [0.0]
+    while ends[-1] < 1:
+        began = Spent(round(ends[-1] * (budget.frames or 0)), ends[-1] * (budget.seconds or 0))
+        ends.append(budget.round_end(began))
+    return ends[1:]
+
+
+@pytest.mark.parametrize(
+    ("budget", "ends"),
+    [
+        (Budget(20_000_000, None), [0.35, 0.6, 0.8, 1]),
+        (Budget(2_000_000, None), [0.35, 1]),
+        (Budget(1_000_000, None), [1]),
+        (Budget(None, 3600), [0.35, 0.6, 0.8, 1]),
+        (Budget(20_000_000, 100), [1]),
+    ],
+)
+def test_a_small_budget_has_fewer_rounds(budget, ends):
+    assert round_ends(budget) == ends
+
+
+@given(st.integers(1, 10**10), st.floats(0, 0.99))
+def test_a_round_ends_after_it_begins_and_its_stage_has_a_budget(frames, share):
+    budget, began = Budget(frames, None), Spent(int(share * frames))
+    end = budget.round_end(began)
+    assert budget.share(began) < end <= 1
+    keys = budget.stage_keys(end - budget.share(began))
+    assert 1 <= keys["total_frames"] <= frames - began.frames
+    assert keys["max_minutes"] is None
+
+
+def test_a_failure_grows_dearer():
+    assert [failure_cost(share) for share in (0, 0.5, 1, 3)] == [0.5, 1.25, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("last", "score", "before", "demo", "plan"),
+    [
+        (Plan("on", True), 300, None, 1000, Plan(None, True)),
+        (Plan(None, True), 700, 300, 1000, Plan("on", True)),
+        (Plan(None, True), 1000, 300, 1000, Plan("on", False)),
+        (Plan(None, True), 310, 300, 1000, Plan("anew", True)),
+        (Plan("anew", True), 310, 300, 1000, Plan(None, False)),
+        (Plan(None, False), 310, 300, 1000, Plan(None, True)),
+        (Plan("on", False), -6000, -9000, -5000, Plan("on", False)),
+        (Plan("on", True), None, None, 1000, Plan(None, True)),
+    ],
+)
+def test_what_helps_is_kept_and_what_does_not_is_changed(last, score, before, demo, plan):
+    assert next_plan(last, score, before, demo) == plan
