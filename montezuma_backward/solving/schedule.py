@@ -8,7 +8,9 @@ _SHORTEST_ROUND = 0.1
 _MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 600_000, 60
 FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.25, 0.12  # of a round; shortening comes on top
 _FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
-_IMPROVEMENT, _NEAR_DEMO = 0.05, 0.4
+_IMPROVEMENT = 0.05
+# Shares of the demo's score that are missing. Sticky actions alone cost a little.
+_MATCHES_DEMO, _NEAR_DEMO = 0.1, 0.4
 
 
 class Spent(NamedTuple):
@@ -62,7 +64,7 @@ def next_plan(last: Plan, score: float | None, before: float | None, demo_score:
     """Keep what helps. `score` is the agent's after the `last` round, and `before` before it."""
     if score is None:
         return Plan(None, last.follows_route)
-    if score >= demo_score:
+    if score >= demo_score - _MATCHES_DEMO * abs(demo_score):
         return Plan("on", follows_route=False)
     is_near = score >= demo_score - _NEAR_DEMO * abs(demo_score)
     if has_improved(score, before):
