@@ -10,6 +10,7 @@ import sys
 import tempfile
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 import torch
 
@@ -18,7 +19,7 @@ from montezuma_backward.envs.atari.emulator import rom_checksums
 from montezuma_backward.errors import UserError
 
 # Small enough for a few seconds a game, and still both stages run.
-TINY = {
+TINY: dict[str, Any] = {
     "processes": 1,
     "vector.envs_per_rank": 2,
     "vector.workers": 0,
@@ -38,9 +39,9 @@ def stop_after_a_few_updates(row: dict[str, float]) -> None:
 def ending(game: str, frames: int) -> str:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        keys = {"run_dir": folder, "total_frames": frames, "callbacks": [stop_after_a_few_updates]}
+        keys = TINY | {"game": game, "run_dir": folder, "total_frames": frames}
         try:
-            result = api.solve(game=game, **keys, **TINY)
+            result = api.solve(callbacks=[stop_after_a_few_updates], **keys)
         except UserError as error:
             return f"refused: {error}"
         except Exception:
