@@ -39,7 +39,7 @@ def stop_after_a_few_updates(row: dict[str, float]) -> None:
 def ending(game: str, frames: int) -> str:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        keys = TINY | {"game": game, "run_dir": folder, "total_frames": frames}
+        keys: dict[str, Any] = TINY | {"game": game, "run_dir": folder, "total_frames": frames}
         try:
             result = api.solve(callbacks=[stop_after_a_few_updates], **keys)
         except UserError as error:

@@ -264,7 +264,7 @@ class Search:
         starved = record.frames - since > max(_STARVED_FRAMES, record.frames / 4)
         grew = archive.best.score > score or not cells <= len(archive.entries) <= 1.05 * cells
         if grew or starved:
-            record.last_progress = record.frames, len(archive.entries), archive.best.score
+            record.last_progress = [record.frames, len(archive.entries), archive.best.score]
         if starved and not grew and not (self._tuner and self._tuner.survey.widen()):
             cures = ["a longer search.rollout_frames="]
             cures += ["search.keep_lives=false", "finer cells"] * (search.cells != "auto")

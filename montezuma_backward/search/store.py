@@ -29,7 +29,7 @@ class Record:
     random_state: dict[str, Any] = field(default_factory=dict)
     written: list[str] = field(default_factory=list)  # digests of the demos that it may replace
     # Since version 2.
-    last_progress: tuple[int, int, float] = (0, 0, 0.0)  # its frames, cells and best score
+    last_progress: list[float] = field(default_factory=lambda: [0, 0, 0])  # frames, cells, score
     survey: dict[str, Any] | None = None  # with `cells=auto`
 
 

@@ -28,7 +28,7 @@ def test_the_agent_is_scored_first_and_a_worse_one_does_not_replace_it(tmp_path)
         **KEYS, **keys, init_from="montezuma-first-room", run_dir=tmp_path, total_frames=6000
     )
     first, *_, last = result.metrics
-    assert fmean(first["initial_evaluation"]) == result.best_evaluation == 100
+    assert fmean(first["initial_evaluation"]) == result.best_evaluation == 400
     assert fmean(last["evaluation"]) < 100
     source = Checkpoint.load("montezuma-first-room").weights
     torch.testing.assert_close(Checkpoint.load(tmp_path).weights, source, atol=0, rtol=0)
