@@ -34,6 +34,7 @@ def test_rounds_add_up_to_one_run(tmp_path, monkeypatch):
     monkeypatch.setattr(schedule, "_MIN_ROUND_FRAMES", 40_000)
     monkeypatch.setattr(schedule, "_ROUND_ENDS", (0.6,))
     rows, keys = [], KEYS | SMALL | {"evaluation.share": 0.2, "shorten": False}
+    keys |= {"vector": {"envs_per_rank": 16, "workers": 0}, "ppo.epochs": 1, "ppo.minibatches": 1}
     result = api.solve(
         game="seaquest", run_dir=tmp_path, total_frames=1e5, callbacks=[rows.append], **keys
     )
