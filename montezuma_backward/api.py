@@ -19,9 +19,9 @@ from montezuma_backward.evaluation.settings import plan_evaluations
 from montezuma_backward.loggers.logger import Callback, Stop
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.search import run as search
-from montezuma_backward.search.run import ExploreResult
+from montezuma_backward.search.result import ExploreResult
 from montezuma_backward.solving import run as solving
-from montezuma_backward.solving.run import SolveResult
+from montezuma_backward.solving.config import SolveResult
 from montezuma_backward.training import runner
 from montezuma_backward.training.settings import train_config
 from montezuma_backward.training.state import TrainResult

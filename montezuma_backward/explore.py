@@ -4,6 +4,7 @@ Examples:
   python -m montezuma_backward.explore game=breakout out=breakout.demo max_minutes=2
   python -m montezuma_backward.explore game=montezuma out=level-1.demo stop_at_stage=1
   python -m montezuma_backward.explore game=montezuma from_demo=level-1.demo out=longer.demo
+  python -m montezuma_backward.explore env=MiniGrid-MultiRoom-N6-v0 out=rooms/a.demo demos=10
   mpirun -n 8 python -m montezuma_backward.explore game=pitfall total_frames=2e7 demos=3
 
 The same command resumes a stopped search. A game's config changes some of the defaults below.
@@ -14,7 +15,7 @@ from textwrap import indent
 
 import yaml
 
-from montezuma_backward.config.compose import help_text, split_arguments
+from montezuma_backward.config.compose import as_texts, help_text, split_arguments
 from montezuma_backward.config.files import ConfigFiles, take_flags
 from montezuma_backward.runtime.command import run_command
 from montezuma_backward.runtime.display import clock
@@ -38,7 +39,7 @@ def farewell(result: ExploreResult) -> str:
     lines = [f"{headline} after {result.frames:,} frames and {clock(result.seconds)}."]
     if result.ending == "signal":
         lines += ["The same command goes on, and ends by polishing the demo."]
-    else:
+    elif not config.env:
         lines += [
             f"Polishing took {clock(result.polish_seconds)}, with {result.polish_frames:,} "
             "frames. With a larger budget or goal, the same command goes on."
@@ -50,10 +51,14 @@ def farewell(result: ExploreResult) -> str:
         lines += [f"What it found, to keep as FOLDER/game/{config.game}.yaml for --config-dir:"]
         lines += [indent(text.rstrip(), "  ")]
     lines += [f"Warning: {warning}" for warning in result.warnings]
-    if result.ending != "signal" and len(result.demos) < config.demos:
+    if result.ending != "signal" and not config.env and len(result.demos) < config.demos:
         lines += ["No other trajectory differs enough from these."]
     for path in list(result.demos)[:1]:
         train = f"python -m montezuma_backward.train demo={shlex.quote(str(path))}"
+        if config.env:
+            train += f" env={shlex.quote(config.env)}"
+        if config.reset_options:
+            train += " " + shlex.quote(f"reset_options={as_texts({'': config.reset_options})['']}")
         lines += ["To train on it:", f"  {train}"]
     return "\n".join(lines)
 

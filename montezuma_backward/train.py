@@ -5,6 +5,8 @@ Examples:
   mpirun -n 8 python -m montezuma_backward.train game=montezuma
   python -m montezuma_backward.train game=montezuma preset=guided     (imitation and shaping)
   python -m montezuma_backward.train game=pong demo=Pong.demo total_frames=5e6
+  python -m montezuma_backward.train game=adroit_door demo=door-v0_demos.pickle
+  python -m montezuma_backward.train env=MiniGrid-MultiRoom-N6-v0 demo=my_demos/
   python -m montezuma_backward.train run_dir=runs/first max_minutes=60    (resumes runs/first)
   python -m montezuma_backward.train config=mine.yaml                     (keys from a file)
   python -m montezuma_backward.train --config-dir mine game=my_game       (mine/game/my_game.yaml)
@@ -21,6 +23,7 @@ from montezuma_backward.config import TrainConfig, components
 from montezuma_backward.config.compose import Keys, help_text, split_arguments
 from montezuma_backward.config.files import ConfigFiles, take_flags
 from montezuma_backward.config.sweep import Sweep, read_sweep
+from montezuma_backward.envs.tasks.making import is_plain_id
 from montezuma_backward.runtime.command import run_command
 from montezuma_backward.runtime.display import clock
 from montezuma_backward.runtime.mpi import World
@@ -31,7 +34,7 @@ from montezuma_backward.training.state import TrainResult
 
 def _code_keys(config: TrainConfig, keys: Container[str]) -> list[str]:
     """The keys that name the user's own code, which later commands must name again."""
-    named = {"env": config.env} if config.env else {}
+    named = {"env": config.env} if config.env and not is_plain_id(config.env) else {}
     for key in filter(keys.__contains__, config.own_classes()):
         value = config.get(key)
         named[key] = value if isinstance(value, str) else f"[{','.join(value)}]"
@@ -46,7 +49,9 @@ def print_farewell(result: TrainResult) -> None:
     config, folder, rate = result.config, str(result.run_dir), result.power_on_rate
     headline = {"mastered": "The agent has mastered the demo", "budget": "The budget is spent"}
     standing = f"Starting point: frame {result.starting_point:,}."
-    if result.best_evaluation is not None:
+    if result.best_evaluation is not None and result.rates_success:
+        standing = f"Success on unseen starts, of the best agent in training: {result.best_evaluation:.0%}."
+    elif result.best_evaluation is not None:
         standing = (
             f"Best mean score from the game's start in training: {result.best_evaluation:,.0f}."
         )
@@ -56,7 +61,7 @@ def print_farewell(result: TrainResult) -> None:
     lines = [f"{headline.get(result.ending, 'Stopped and saved')} {after}", standing]
 
     evaluate = [f"checkpoint={folder}", *_code_keys(config, components.NETWORK_KEYS)]
-    if result.demo.rewards.min() >= 0:
+    if result.demo.rewards.min() >= 0 and not config.curriculum.forward:
         # Past its demo an agent often stands still, and whole episodes then take far longer.
         lines += ["To watch it and see how often it matches the demo:"]
         lines += [

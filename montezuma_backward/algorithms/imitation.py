@@ -11,6 +11,7 @@ from montezuma_backward.algorithms.schedules import linear_schedule
 from montezuma_backward.models.policy import Policy
 
 _SEQUENCE_STEPS = 16
+_BATCH_DEMOS = 8
 
 
 class Imitation(AuxiliaryLoss):
@@ -29,11 +30,15 @@ class Imitation(AuxiliaryLoss):
         return self._loss(policy, generator)
 
     def _loss(self, policy: Policy, generator: torch.Generator) -> Tensor:
-        """On a batch to which each demo gives an equal part."""
+        """On a batch to which each demo, or each of a few, gives an equal part."""
         config, length = self.config.imitation, _SEQUENCE_STEPS if policy.recurrent else 1
-        sequences = -(-config.batch_steps // (length * len(self.demos)))
+        demos = self.demos
+        if len(demos) > _BATCH_DEMOS:
+            order = torch.randperm(len(demos), generator=generator).tolist()
+            demos = [demos[number] for number in order[:_BATCH_DEMOS]]
+        sequences = -(-config.batch_steps // (length * len(demos)))
         observations, actions = [], []
-        for demo in self.demos:
+        for demo in demos:
             count = len(demo.frames)
             firsts = torch.randint(max(count - length + 1, 1), (sequences,), generator=generator)
             chosen = np.add.outer(np.arange(length), firsts.numpy()).clip(max=count - 1)
@@ -41,6 +46,7 @@ class Imitation(AuxiliaryLoss):
             observations.append(packed.unflatten(0, chosen.shape))
             actions.append(torch.from_numpy(demo.actions[chosen]))
         labels = torch.cat(actions, 1).to(policy.device)
-        hidden, starts = policy.initial_hidden(*labels.shape), torch.zeros_like(labels).bool()
+        hidden = policy.initial_hidden(*labels.shape[:2])
+        starts = labels.new_zeros(labels.shape[:2], dtype=torch.bool)
         logits = policy.unroll(torch.cat(observations, 1), hidden, starts).logits
         return policy.distribution.cloning_loss(logits, labels, config.smoothing)

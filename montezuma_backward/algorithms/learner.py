@@ -25,7 +25,9 @@ class Rollout(NamedTuple):
     truncated: Tensor
 
     @classmethod
-    def empty(cls, steps: int, packed: Tensor, hidden: Tensor) -> "Rollout":
+    def empty(
+        cls, steps: int, packed: Tensor, hidden: Tensor, action_shape: tuple[int, ...] = ()
+    ) -> "Rollout":
         """`packed` and `hidden` are like those of one step."""
 
         def zeros(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -36,7 +38,7 @@ class Rollout(NamedTuple):
             hidden=zeros(hidden.shape[1]),
             starts=zeros(dtype=torch.bool),
             logit_scales=zeros(),
-            actions=zeros(dtype=torch.int64),
+            actions=zeros(*action_shape) if action_shape else zeros(dtype=torch.int64),
             log_probs=zeros(),
             values=zeros(),
             next_values=zeros(),

@@ -115,6 +115,7 @@ class PPO:
                 loss, parts = self._loss(Minibatch(steps, outputs, returns, advantages), progress)
                 metrics.append(torch.stack([self._gradient_step(loss, rate), *parts]).detach())
 
+        self._policy.encoder.observe(rollout.observations.flatten(0, 1), self._learners.sum)
         rows = torch.stack(metrics).cpu().double().numpy()
         taken = np.isfinite(rows[:, 0])
         means = np.append(rows[taken].sum(0) / max(taken.sum(), 1), 1 - taken.mean())

@@ -16,6 +16,8 @@ from pydantic.dataclasses import dataclass
 from montezuma_backward.checkpoints.migrations import FORMAT_VERSION, migrated
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig, components
+from montezuma_backward.envs.tasks.goal import Goal
+from montezuma_backward.envs.tasks.making import is_plain_id
 from montezuma_backward.errors import UserError, warn
 from montezuma_backward.models.policy import Policy
 from montezuma_backward.runtime.files import atomic_write, bundled_names, or_bundled
@@ -36,6 +38,7 @@ _OPERATIONAL_KEYS = (
     *("tensorboard", "loggers", "video_every", "health"),
 )
 _DEMO_FACTS = TypeAdapter(tuple[str, int, float, str])
+_GOAL: TypeAdapter[Goal | None] = TypeAdapter(Goal | None)
 
 
 class DamagedError(UserError):
@@ -89,6 +92,7 @@ class Checkpoint:
 
     def _checked(self) -> "Checkpoint":
         _DEMO_FACTS.validate_python([self.demo[k] for k in ("digest", "frames", "score", "origin")])
+        _GOAL.validate_python(self.demo.get("goal"))
         # A network of the user's own may hold a mask of infinities.
         is_bad = torch.isnan if self.has_own_network else lambda weights: ~weights.isfinite()
         if any(is_bad(weights).any() for weights in self.weights.values()):
@@ -127,9 +131,17 @@ class Checkpoint:
             for name in self.config.own_classes().get(key, ()):
                 components.require_trusted((called or {}).get(key, key), name)
 
+    @property
+    def needs_import(self) -> bool:
+        return bool(self.config.env and not is_plain_id(self.config.env))
+
+    @property
+    def goal(self) -> Goal | None:
+        return _GOAL.validate_python(self.demo.get("goal"))
+
     def require_env(self, named: str | None) -> None:
         """Making `module:id` imports the module, and a file alone must never run code."""
-        if self.config.env and self.config.env != named:
+        if self.config.env and self.config.env != named and (named or self.needs_import):
             raise UserError(
                 f"The agent plays in {self.config.env!r}, which is code that has to be imported. "
                 "If you trust it, name it again with env=."
@@ -138,7 +150,14 @@ class Checkpoint:
     def policy(self) -> Policy:
         self.require_trusted(components.NETWORK_KEYS)
         shape = self.observation_shape or self.config.observation.shape
-        policy = Policy(shape, self.action_count, self.config.policy, initialise=False)
+        bounds = self.weights.get("distribution.bounds")  # continuous actions have them
+        policy = Policy(
+            shape,
+            self.action_count,
+            self.config.policy,
+            False,
+            None if bounds is None else bounds.numpy(),
+        )
         try:
             policy.load_state_dict(self.weights)
         except RuntimeError as error:

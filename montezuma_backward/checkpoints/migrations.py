@@ -2,7 +2,7 @@
 
 from typing import Any
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Content = dict[str, Any]
 
 # The first that a weight's name begins with is replaced.
@@ -20,7 +20,7 @@ _RENAMED_IN_2 = {
 
 
 def migrated(content: Content, version: int) -> Content:
-    for step in (_to_version_2,)[version - 1 :]:
+    for step in (_to_version_2, _to_version_3)[version - 1 :]:
         content = step(content)
     return content
 
@@ -44,4 +44,11 @@ def _to_version_2(content: Content) -> Content:
         by_frames = content["frames"] / frames if frames else 0.0
         by_time = content["seconds"] / 60 / minutes if minutes else 0.0
         trainer["schedule_progress"] = min(max(by_frames, by_time), 1.0)
+    return content
+
+
+def _to_version_3(content: Content) -> Content:
+    policy = content["config"]["policy"]
+    if content["config"].get("env"):
+        policy["encoder"] = policy.get("encoder") or "flat"  # its default at the time
     return content

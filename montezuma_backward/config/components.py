@@ -19,10 +19,12 @@ BUILT_IN = {
     "curriculum.start_rule": {
         "backward": "curriculum.backward:BackwardStarts",
         "segments": "curriculum.segments:SegmentStarts",
+        "frontier": "curriculum.frontier:FrontierStarts",
         "failures": "curriculum.failures:FailureStarts",
     },
     "policy.encoder": {
         "convolutional": "models.convolutional:ConvEncoder",
+        "mlp": "models.mlp:MLPEncoder",
         "flat": "models.encoder:FlatEncoder",
     },
     "policy.kind": {"feedforward": "models.memory:NoMemory", "gru": "models.memory:GRUMemory"},

@@ -24,11 +24,14 @@ class EvaluateConfig(Section):
     checkpoint: str
     """A checkpoint, a bundled agent's name or a run folder; a list or a sweep compares them."""
     env: str | None = None
-    """The env= that the agent was trained with, if any."""
+    """The env= that the agent was trained with, if that is module:id."""
     episodes: int = Field(100, ge=1, le=1_000_000)
     """Episodes to play."""
-    protocol: Literal["sticky", "noops", "epsilon", "deterministic"] = "sticky"
-    """`sticky`, `noops`, `epsilon` or `deterministic`; a list, or `all`, compares them."""
+    protocol: Literal["sticky", "noops", "sticky_noops", "epsilon", "deterministic", "stock"] = (
+        "sticky"
+    )
+    """`sticky`, `noops`, `sticky_noops`, `epsilon`, `deterministic`, or `stock` (the default
+    outside Atari). A list, or `all`, compares them."""
     seed: Seed = 0
     """With an episode's number, decides all of its randomness."""
     out: str | None = None

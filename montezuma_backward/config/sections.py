@@ -69,7 +69,9 @@ class CurriculumConfig(Section):
     enabled: bool = True
     """If false, every episode begins at the game's start and may lag the demo freely."""
     start_rule: Annotated[str, class_name("curriculum.start_rule")] = "backward"
-    """`backward`, `segments` (backward from several rewards), `failures`, or module:Class."""
+    """`backward`, `segments` (from several rewards), `failures`, `frontier`, or module:Class."""
+    forward: bool = False
+    """With `env=`, go on from the demos to the environment's own starts, and evaluate on those."""
     power_on_share: float = Field(0.0, ge=0, le=1)
     """Share of episodes that begin at the game's start, whatever the rule."""
     window_frames: int = Field(320, ge=1, le=100_000)
@@ -158,7 +160,7 @@ class TrackingConfig(Section):
 
 class ImitationConfig(Section):
     weight: Weight = 0.0
-    """Weight of the cross-entropy on the demo's actions, in every minibatch; 0 for none."""
+    """Weight of the cloning loss on the demo's actions, in every minibatch; 0 for none."""
     final_share: Weight = 1.0
     """The weight falls in a straight line to this share of itself as the budget is spent."""
     batch_steps: int = Field(64, ge=1, le=65_536)
@@ -188,7 +190,7 @@ class PolicyConfig(Section):
     kind: Annotated[str, class_name("policy.kind")] = "feedforward"
     """The memory: `feedforward` for none, `gru`, or module:Class."""
     encoder: Annotated[str, class_name("policy.encoder")] | None = None
-    """`convolutional`, `flat` or module:Class; null picks by the observation's shape."""
+    """`convolutional`, `mlp`, `flat` or module:Class; null picks by the observation's shape."""
     convolutions: tuple[tuple[Width, Count, Count], ...] = Field(
         ((32, 8, 8), (32, 3, 2)), min_length=1, max_length=32
     )
@@ -236,6 +238,8 @@ class PPOConfig(Section):
     """Limit on the value's change; null for none."""
     discount: Probability = 0.99
     """Per step."""
+    demo_discount: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """If set, the discount is raised until it is at least this over the demos' mean length."""
     gae_lambda: Probability = 0.85
     """Trades the advantage's bias (0) against its variance (1)."""
     learning_rate: Positive = 1e-3

@@ -22,6 +22,7 @@ from montezuma_backward.config.types import (
     Count,
     Frames,
     Positive,
+    ResetOptions,
     Section,
     Seed,
     class_name,
@@ -36,7 +37,7 @@ _NETWORK_KEYS = (
 # What decides an episode's rewards and whether it succeeds, as keys and whole sections.
 _TASK_KEYS = (
     *("reward.", "tracking.", "play."),
-    *(f"curriculum.{name}" for name in ("enabled", "allowed_", "end_on_life_loss")),
+    *(f"curriculum.{name}" for name in ("enabled", "allowed_", "end_on_life_loss", "forward")),
 )
 
 
@@ -44,21 +45,25 @@ class TrainConfig(Section):
     game: str
     """montezuma, pitfall, private_eye, gravitar, pong, or any ALE game given a demo."""
     env: str | None = None
-    """In place of an Atari game, a Gymnasium environment that saves its state, as module:id."""
+    """In place of an Atari game, a Gymnasium environment by its id, or as module:id."""
+    reset_options: ResetOptions | None = None
+    """With `env=`, the options of every reset, such as a maze's start and goal."""
     mode: int | None = Field(None, ge=0, le=255)
     """ALE's game mode. It is taken from the demo, and null is the game's default."""
     difficulty: int | None = Field(None, ge=0, le=255)
     """ALE's difficulty, also taken from the demo."""
     env_seed: Seed | None = None
-    """With `env=`, the seed that evaluation resets with; null for the first demo's."""
+    """With `env=`, the seed that evaluation resets with; null for unseen ones."""
     preset: str = "backward"
-    """`backward` (reward alone, for a CPU), `paper`, or `guided` (imitation and shaping)."""
+    """`backward` (reward alone), `paper`, `guided`; with env=, `reverse_forward`."""
     demo: str | tuple[str, ...] | None = None
     """A demo file or a bundled one's name, or a list or folder of them; null for the game's own."""
     default_demo: str | None = None
     """The bundled demo that the game's config names."""
     demo_until_score: Positive | None = None
     """Use the demo only up to where it first has this score."""
+    max_demos: Count | None = None
+    """Use only this many of the demos, the shortest."""
     run_dir: str | None = None
     """The run's folder, resumed if it holds a run; null for a new one under runs/."""
     total_frames: Count | None = None
@@ -107,6 +112,8 @@ class TrainConfig(Section):
     def _sections_agree(self) -> Self:
         if self.policy.kind != "feedforward" and self.ppo.refresh_steps > self.ppo.rollout_steps:
             raise ValueError("ppo.refresh_steps must not exceed ppo.rollout_steps")
+        if not self.env and (self.curriculum.forward or self.reset_options):
+            raise ValueError("curriculum.forward and reset_options are for env=, not for Atari")
         if self.starting_point and not self.curriculum.enabled:
             raise ValueError("starting_point= needs curriculum.enabled=true")
         if (oldest := max(self.policy.steps_back or [0])) >= self.observation.stack:

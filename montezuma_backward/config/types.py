@@ -5,7 +5,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from montezuma_backward.config.components import checked_name
 
@@ -18,6 +18,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 Side = Annotated[int, Field(ge=1, le=64)]
 Area = tuple[Probability, Probability, Probability, Probability]
+ResetOptions = dict[str, JsonValue]
 
 MAX_EPISODE_FRAMES = 108_000
 RAM_BYTES = 128
@@ -41,7 +42,7 @@ class Section(BaseModel):
         """Every value, as JSON would hold it, by dotted key."""
         flat: dict[str, Any] = {}
         for name, value in self.model_dump(mode="json").items():
-            is_section = isinstance(value, dict)
+            is_section = isinstance(getattr(self, name), Section)
             flat |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {name: value}
         return flat
 

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class EpisodeRule(ABC):
     goal_frame: int | None = None  # set before `begin`: one of `goal_frames`, or the demo's end
 
     goal_frames: Sequence[int] = ()  # the nearer goals that a start rule may ask for
+    goal_is_final = False  # whether the task is over at its goal, or only the demo
 
     def __init__(self, env: Env, replay: Replay, config: CurriculumConfig) -> None:
         self.env, self.replay, self.config = env, replay, config
@@ -37,6 +39,10 @@ class EpisodeRule(ABC):
     @abstractmethod
     def step(self, observation: np.ndarray, reward: float, frames: int) -> float:
         """Take note of a step. Returns the progress to reward, in steps of the demo."""
+
+    def notice(self, reward: float, game_over: bool, info: Mapping[str, Any]) -> None:
+        """Called after `step`, with what else the environment said."""
+        return
 
     @abstractmethod
     def end_reason(self) -> EndReason | None:

@@ -11,11 +11,13 @@ from montezuma_backward.config import STICKY, PlayConfig
 from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
 from montezuma_backward.envs.replay import Replay, Reset
 from montezuma_backward.envs.simulator import Simulator
+from montezuma_backward.envs.tasks import seeds
+from montezuma_backward.envs.tasks.goal import Goal
 
 SPARE_FRAMES = 1000
 
 
-class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
+class EvaluationEpisode(gym.Wrapper[Any, Any, Any, Any]):
     """Sticky actions, all lives and the game's own score.
 
     To save frames it ends when it has gone without a reward a little longer than any demo does.
@@ -39,7 +41,7 @@ class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         self._score, self._frames, self._gained_at = 0.0, 0, 0
         return self._replay.place(self.env, 0)
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         observation, raw_reward, game_over, timed_out, info = self.env.step(action)
         reward = float(raw_reward)
         self._score += reward
@@ -56,3 +58,30 @@ class EvaluationEpisode(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
             success = self._score >= self._goal_score
             info["record"] = EpisodeRecord(0, self._frames, self._score, success, reason)
         return observation, reward, reason is not None, False, info
+
+
+class UnseenEpisode(gym.Wrapper[Any, Any, Any, Any]):
+    """From one of the environment's own starts that training never has, to the goal or the end."""
+
+    def __init__(self, simulator: Simulator, goal: Goal) -> None:
+        super().__init__(simulator.training_env(PlayConfig()))
+        self._goal, self._random = goal, np.random.default_rng()
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
+        self._score, self._frames, unseen = 0.0, 0, seeds.PERIODIC_EVALUATION
+        self._seed = unseen[self._random.integers(len(unseen))]
+        return self.env.reset(seed=self._seed)[0], {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        observation, reward, game_over, timed_out, info = self.env.step(action)
+        self._score += float(reward)
+        self._frames += 1
+        success = self._goal.is_reached(float(reward), game_over, info)
+        if not (success or game_over or timed_out):
+            return observation, float(reward), False, False, {}
+        reason: EndReason = "goal" if success else "game_over" if game_over else "time_limit"
+        success = success or self._goal.is_matched(self._score)
+        record = EpisodeRecord(0, self._frames, self._score, success, reason, seed=self._seed)
+        return observation, float(reward), True, False, {"record": record}

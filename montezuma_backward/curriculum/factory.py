@@ -7,11 +7,17 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from montezuma_backward.config import RewardConfig, components
+from montezuma_backward.config import PPOConfig, RewardConfig, components
 from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
+from montezuma_backward.curriculum.score_trace import last_start_of
 from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.simulator import Env, Simulator
+
+
+def fitted_discount(config: PPOConfig, replays: Sequence[Replay]) -> float:
+    steps = np.mean([last_start_of(replay) / replay.frames_per_step + 1 for replay in replays])
+    return max(config.discount, float((config.demo_discount or 0) ** (1 / steps)))
 
 
 def scaled_to_demos(
@@ -25,8 +31,9 @@ def scaled_to_demos(
         return config
     values = []
     for replay in replays:
-        steps = np.arange(0, replay.demo.frames, replay.frames_per_step)
-        rewards, value = np.add.reduceat(replay.demo.rewards, steps), 0.0
+        rewards = replay.demo.rewards[: getattr(replay, "goal_frame", None)]
+        steps = np.arange(0, len(rewards), replay.frames_per_step)
+        rewards, value = np.add.reduceat(rewards, steps), 0.0
         for reward in (np.sign(rewards) if config.clip else rewards)[::-1].tolist():
             value = reward + discount * value
             values.append(abs(value))

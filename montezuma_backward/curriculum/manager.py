@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from montezuma_backward.config import CurriculumConfig
+from montezuma_backward.curriculum.forward import ForwardCurriculum, OwnStarts
 from montezuma_backward.curriculum.start_rule import DemoStarts, make_rules
 from montezuma_backward.envs.episodes import EpisodeRecord
 from montezuma_backward.errors import UserError
@@ -42,6 +44,7 @@ class ResetManager:
         self.rules = make_rules(self._last_starts, self.config, self._step, self._reward_frames)
         self._lengths = np.zeros((2, len(self.rules)))  # recent episodes, and their frames
         self._outcomes = np.zeros((2, len(self.rules)))  # recent episodes, and their successes
+        self._forward = ForwardCurriculum()
         self._forget_full_episodes()
 
     def _forget_full_episodes(self) -> None:
@@ -61,6 +64,13 @@ class ResetManager:
         episodes, frames = self._lengths
         shares = episodes / frames if frames.all() else np.ones(len(frames))
         return tuple(map(DemoStarts, deepcopy(self.rules), (shares / shares.sum()).tolist()))
+
+    @property
+    def own_starts(self) -> OwnStarts:
+        """Of the forward phase, which begins as the demos' windows reach their first frames."""
+        if not (self.config.forward and self.config.enabled):
+            return OwnStarts(float(self.config.forward))
+        return self._forward.starts(fmean(rule.reaches_start for rule in self.rules))
 
     @property
     def starting_point(self) -> int:
@@ -99,23 +109,32 @@ class ResetManager:
 
     @property
     def mastered(self) -> bool:
-        return self.complete and (self.power_on_rate or 0.0) >= self.config.mastery_rate
+        complete = self.complete or self.config.forward
+        return complete and (self.power_on_rate or 0.0) >= self.config.mastery_rate
 
     def metrics(self) -> dict[str, Any]:
         """With the rules' own figures, as means over the demos."""
         own = [rule.metrics() for rule in self.rules]
+        forward = {}
+        if self.config.forward:
+            forward["own_start_share"] = self.own_starts.share
+            forward["new_start_success"] = self._forward.success_rate
         return {
             "starting_point": self.starting_point,
             "starting_points": [int(rule.starting_point) for rule in self.rules],
             "expected_failures": None,
             "success_rate": self.success_rate,
             "power_on_rate": self.power_on_rate,
+            **forward,
         } | {name: float(np.mean([m[name] for m in own if name in m])) for name in own[0]}
 
     def update(self, records: Iterable[EpisodeRecord]) -> int:
         """Count this rank's finished episodes, and return the starting point to use next."""
         records = [record for own in self._world.gather(list(records)) for record in own]
-        if self.config.power_on_share or any(rule.reaches_start for rule in self.rules):
+        if self.config.forward:
+            self._count_full_episodes(self._forward.update(records))
+            records = [record for record in records if record.seed is None]
+        elif self.config.power_on_share or any(rule.reaches_start for rule in self.rules):
             self._count_full_episodes([r for r in records if not (r.start_frame or r.goal_frame)])
         else:
             self._forget_full_episodes()
@@ -141,6 +160,7 @@ class ResetManager:
             "demos": [_to_built_in(rule.state_dict()) for rule in self.rules],
             "lengths": self._lengths.tolist(),
             "outcomes": self._outcomes.tolist(),
+            "forward": self._forward.state_dict(),
             "power_on_counts": self._full_episodes.tolist(),
             "power_on_rate": self.power_on_rate,
         }
@@ -153,6 +173,8 @@ class ResetManager:
             self._outcomes[:] = state["outcomes"]
         else:  # in the first release only the `failures` rule kept them
             self._outcomes.T[:] = [saved.get("totals", (0, 0)) for saved in state["demos"]]
+        if "forward" in state:
+            self._forward.load_state_dict(state["forward"])
         self._full_episodes[:] = state["power_on_counts"]
         self.power_on_rate = state["power_on_rate"]
 

@@ -10,23 +10,27 @@ from gymnasium.utils import seeding
 
 from montezuma_backward.config import CurriculumConfig
 from montezuma_backward.curriculum.episode_rule import EpisodeRule, EpisodeRuleFactory, ScoreRule
+from montezuma_backward.curriculum.forward import OwnStarts
+from montezuma_backward.curriculum.goal_rule import GoalRule
 from montezuma_backward.curriculum.start_rule import DemoStarts, Start, make_rules
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
 from montezuma_backward.envs.registry import adapted, replay_for
 from montezuma_backward.envs.replay import Replay, Reset
 from montezuma_backward.envs.simulator import Env
+from montezuma_backward.envs.tasks.replay import StepReplay
 from montezuma_backward.errors import UserError
 
 DemoSource = Demo | Replay | EpisodeRuleFactory
 
 
-class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
+class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
     """Starts each episode at a moment of `demo`, or of one of several, where `starts` says.
 
-    `env` is an `AtariSteps`, a bare `gymnasium.make("ALE/...")`, or any environment with
-    `save_state()` and `restore_state(state)`. A factory in place of a demo sets its `EpisodeRule`.
-    `reset(options={"start_frame": n, "demo": i})` picks the start.
+    `env` is an `AtariSteps`, a bare `gymnasium.make("ALE/...")`, or any environment whose state
+    can be restored. A factory in place of a demo sets its `EpisodeRule`.
+    `reset(options={"start_frame": n, "demo": i})` picks the start. With `config.forward`, some
+    episodes begin at the environment's own starts, as `own_starts` says.
 
     Every `info` has the `demo` in use, its `frame` reached, the game's `score`, and the
     `logit_scale` for the next action. A step's has the `progress` along a route, in steps, and
@@ -54,6 +58,8 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
             self.last_starts, self.config, self.replay.frames_per_step, self.reward_frames
         )
         self.starts = tuple(DemoStarts(rule, 1 / len(start_rules)) for rule in start_rules)
+        self.own_starts = OwnStarts(float(self.config.forward and not self.config.enabled))
+        self._seed: int | None = None
         if starting_point is not None:
             self.starting_point = starting_point
 
@@ -61,6 +67,10 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         if callable(source):
             return source(self.env, self.config)
         replay = replay_for(self.env, source) if isinstance(source, Demo) else source
+        if isinstance(replay, StepReplay) and (
+            self.config.forward or replay.goal.kind == "info" or replay.demo.actions.ndim == 2
+        ):
+            return GoalRule(self.env, replay, self.config)
         return ScoreRule(self.env, replay, self.config)
 
     @property
@@ -116,18 +126,23 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         asked = options.get("start_frame")
         self._demo = options.get("demo", self._pick_demo() if asked is None else 0)
         self._rule = rule = self.rules[self._demo]
+        self._seed, share = None, 0 if options else self.own_starts.share
+        if share and isinstance(rule, GoalRule) and self.np_random.random() < share:
+            self._seed = self.own_starts.sample(self.np_random)
+            return rule.begin_own(self._seed)
         start, rule.goal_frame = (
             self._pick_start() if asked is None else Start(_checked(asked, rule))
         )
         return rule.begin(start, exact=asked is not None)
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._frames is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
         observation, raw_reward, game_over, timed_out, info = self.env.step(action)
         reward, rule = float(raw_reward), self._rule
         self._frames += info.setdefault("frames", 1)
         info["progress"] = rule.step(observation, reward, info["frames"])
+        rule.notice(reward, game_over, info)
         lives = info.get("lives", 0)
         if game_over:
             rule.finish()
@@ -136,8 +151,10 @@ class ReplayResetEnv(gym.Wrapper[np.ndarray, int, np.ndarray, int]):
         if reason is None:
             return observation, reward, False, False, self._described(info)
         outcome = (rule.score, rule.success, reason, self._demo, rule.reached_frame())
-        info["record"] = EpisodeRecord(rule.start_frame, self._frames, *outcome, rule.goal_frame)
-        truncated = reason in ("goal", "time_limit")
+        info["record"] = EpisodeRecord(
+            rule.start_frame, self._frames, *outcome, rule.goal_frame, self._seed
+        )
+        truncated = reason == "time_limit" or (reason == "goal" and not rule.goal_is_final)
         return observation, reward, not truncated, truncated, self._described(info)
 
     def _end_reason(self, game_over: bool, timed_out: bool, lives: int) -> EndReason | None:

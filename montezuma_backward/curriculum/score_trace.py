@@ -24,6 +24,8 @@ def _lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
 
 
 def _goal_frame(replay: Replay) -> int:
+    if stated := getattr(replay, "goal_frame", None):
+        return int(stated)
     if is_race(replay.demo.rewards):
         return int(np.flatnonzero(replay.demo.rewards)[-1]) + 1
     rewarded = np.flatnonzero(replay.demo.rewards > 0)

@@ -25,6 +25,7 @@ from montezuma_backward.envs.atari.emulator import (
     rom_checksums,
 )
 from montezuma_backward.envs.atari.stock import StockOptions, is_stock_env, options_of
+from montezuma_backward.envs.tasks import making
 from montezuma_backward.errors import UserError, warn
 from montezuma_backward.runtime.files import atomic_write, or_bundled, user_path
 
@@ -37,8 +38,8 @@ class Demo:
 
     Entry t of `actions`, `rewards` and `lives` is the move from frame t to frame t + 1.
     `checkpoints` maps frames to states, and holds only those saved by this ale-py release.
-    An Atari game's `mode` and `difficulty` are None where they are its default. `seed` is what
-    any other environment is reset with.
+    An Atari game's `mode` and `difficulty` are None where they are its default. Any other
+    environment is reset with `seed` and `options`. Continuous actions are rows of floats.
     """
 
     game: str
@@ -52,6 +53,7 @@ class Demo:
     mode: int | None = None
     difficulty: int | None = None
     seed: int = 0
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
     # The entries of `rewards` that came with a wrap of the score in them. The digest and the file
     # keep those as they came, so that a run of this demo still resumes.
     wrapped: tuple[int, ...] = field(default=(), repr=False)
@@ -60,8 +62,12 @@ class Demo:
     def __post_init__(self) -> None:
         game, rewards = find_game(self.game), np.asarray(self.rewards, np.float64)
         object.__setattr__(self, "game", game or self.game)
-        object.__setattr__(self, "actions", np.asarray(self.actions, np.int64))
-        if self.actions.shape != rewards.shape or self.actions.ndim != 1:
+        continuous = np.ndim(self.actions) == 2 and not game
+        object.__setattr__(self, "actions", np.asarray(self.actions, float if continuous else int))
+        if (
+            self.actions.shape[: self.actions.ndim - continuous] != rewards.shape
+            or rewards.ndim != 1
+        ):
             raise UserError("A demo needs a flat list of actions, and one reward for each.")
         true_rewards = unwrapped(rewards, counter_size(game)) if game else rewards
         wraps = np.flatnonzero(true_rewards > rewards).tolist()
@@ -85,12 +91,25 @@ class Demo:
 
     @classmethod
     def from_env(
-        cls, env: gym.Env[Any, Any], actions: Sequence[int], origin: str = "", *, seed: int = 0
+        cls,
+        env: gym.Env[Any, Any],
+        actions: Sequence[Any] | np.ndarray,
+        origin: str = "",
+        *,
+        seed: int = 0,
+        options: dict[str, Any] | None = None,
     ) -> "Demo":
-        """Play `actions`, one per step from `reset(seed=seed)` to the episode's end at most."""
+        """Play `actions`, one per step from a reset with `seed` and `options`, at most to the end.
+
+        The options may hold numbers, text and arrays, in dicts.
+        """
         if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**63):
             raise UserError(f"A demo's seed is a whole number from 0 to 2**63 - 1, not {seed!r}.")
-        env.reset(seed=int(seed))
+        given, options = np.array(actions), making.with_lists(options or {})
+        if making.is_continuous(env.action_space):
+            given = given[:, None] if given.ndim == 1 else given
+            actions = making.playable(given, env.action_space)
+        making.reset(env, int(seed), options)
         rewards = []
         for action in actions:
             _, reward, terminated, truncated, _ = env.step(action)
@@ -98,8 +117,8 @@ class Demo:
             if terminated or truncated:
                 break
         name = env.spec.id if env.spec else type(env.unwrapped).__name__
-        played = np.array(actions)[: len(rewards)]
-        demo = cls(name, played, np.array(rewards), origin=origin, seed=int(seed))
+        played = given[: len(rewards)]
+        demo = cls(name, played, np.array(rewards), origin=origin, seed=int(seed), options=options)
         demo = demo._warning_of_cut(len(actions))
         return demo._by_frame(options_of(env)) if is_stock_env(env) else demo
 
@@ -215,7 +234,7 @@ class Demo:
         }
         lives = np.array(file.lives) if len(file.lives) == len(file.actions) else None
         actions, rewards = np.array(file.actions), np.array(file.rewards)
-        start = file.model_dump(include={"mode", "difficulty", "seed"})
+        start = file.model_dump(include={"mode", "difficulty", "seed", "options"})
         return cls(game, actions, rewards, lives, checkpoints, file.patches, file.origin, **start)
 
     @classmethod
@@ -228,7 +247,13 @@ class Demo:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the demo atomically, as a pickle of built-in types."""
-        file = schema.DemoFile(
+        content = self.as_file().model_dump()
+        with atomic_write(user_path(path)) as out:
+            pickle.dump(content, out, protocol=4)
+
+    def as_file(self) -> schema.DemoFile:
+        continuous = self.actions.ndim == 2
+        return (schema.ContinuousDemoFile if continuous else schema.DemoFile)(
             actions=self.actions.tolist(),
             rewards=self._stored_rewards.tolist(),
             lives=[] if self.lives is None else self.lives.tolist(),
@@ -244,9 +269,13 @@ class Demo:
             mode=self.mode,
             difficulty=self.difficulty,
             seed=self.seed,
+            options=self.options,
+            continuous=continuous,
         )
-        with atomic_write(user_path(path)) as out:
-            pickle.dump(file.model_dump(), out, protocol=4)
+
+    @property
+    def is_atari(self) -> bool:
+        return find_game(self.game) is not None
 
     @property
     def frames(self) -> int:
@@ -274,9 +303,9 @@ class Demo:
         content = repr((self.game, patches)).encode()
         if (start := (self.mode, self.difficulty, self.seed)) != (None, None, 0):
             content += repr(start).encode()
-        content += (
-            self.actions.astype("<i8").tobytes() + self._stored_rewards.astype("<f8").tobytes()
-        )
+        content += repr(self.options).encode() if self.options else b""
+        content += self.actions.astype("<i8" if self.actions.ndim == 1 else "<f8").tobytes()
+        content += self._stored_rewards.astype("<f8").tobytes()
         return hashlib.sha256(content).hexdigest()
 
     @property

@@ -68,6 +68,30 @@ def _plain(value: Any) -> Any:
     return value.values if isinstance(value, _Array) else value
 
 
+def _load(data: bytes) -> Any:
+    try:
+        check_pickle(data)
+        return _Unpickler(io.BytesIO(data), encoding="latin1").load()
+    except UserError:
+        raise
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        cause = " ".join(str(error)[:100].split())
+        raise UserError(f"It is damaged, or not a demo ({cause}). Get a fresh copy.") from error
+
+
+def _plain_throughout(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain_throughout(item) for key, item in value.items()}
+    return list(map(_plain_throughout, value)) if isinstance(value, list) else _plain(value)
+
+
+def load_list(data: bytes) -> list[Any]:
+    """As `load_dict`, for a list of nested dicts."""
+    if not isinstance(content := _load(data), list):
+        raise UserError("It is not a demo, or a list of trajectories.")
+    return list(_plain_throughout(content))
+
+
 def load_dict(data: bytes) -> dict[Any, Any]:
     """The pickled dict, with NumPy scalars as numbers and arrays flattened."""
     if not re.match(rb"$|\x80|\((d|$)|}", data):
@@ -75,14 +99,7 @@ def load_dict(data: bytes) -> dict[Any, Any]:
             "It is not a demo, or any kind of recording that can be imported. Those are files "
             "named .npz, .npy, .json, .csv, .tsv or .txt, and the folders of Minari datasets."
         )
-    try:
-        check_pickle(data)
-        content = _Unpickler(io.BytesIO(data), encoding="latin1").load()
-    except UserError:
-        raise
-    except Exception as error:  # A damaged pickle can raise nearly anything.
-        cause = " ".join(str(error)[:100].split())
-        raise UserError(f"It is damaged, or not a demo ({cause}). Get a fresh copy.") from error
+    content = _load(data)
     if not isinstance(content, dict):
         raise UserError("It is not a demo: it holds no dict of actions and rewards.")
     return {

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from montezuma_backward.config.types import RAM_BYTES, Seed
+from montezuma_backward.config.types import RAM_BYTES, ResetOptions, Seed
 from montezuma_backward.demos.safe_pickle import load_dict
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import bundled_names
@@ -45,6 +45,8 @@ class DemoFile(BaseModel):
     mode: _Byte | None = None
     difficulty: _Byte | None = None
     seed: Seed = 0
+    options: ResetOptions = {}
+    continuous: bool = False
 
     @model_validator(mode="after")
     def _lengths_agree(self) -> Self:
@@ -58,6 +60,16 @@ class DemoFile(BaseModel):
             raise ValueError(f"it has {frames:,} actions but {len(self.rewards):,} rewards")
         if len(self.checkpoints) != len(self.checkpoint_action_nr):
             raise ValueError("checkpoints and checkpoint_action_nr differ in length")
+        return self
+
+
+class ContinuousDemoFile(DemoFile):
+    actions: Annotated[list[Annotated[list[float], Field(min_length=1)]], _PerFrame]  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _sizes_agree(self) -> Self:
+        if len(set(map(len, self.actions))) > 1:
+            raise ValueError("its actions differ in length")
         return self
 
 
@@ -89,7 +101,8 @@ def validated(content: dict[Any, Any]) -> DemoFile:
             "Upgrade montezuma_backward."
         )
     try:
-        return DemoFile.model_validate(content)
+        kind = ContinuousDemoFile if content.get("continuous") else DemoFile
+        return kind.model_validate(content)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ".".join(repr(part).strip("'")[:40] for part in first["loc"])

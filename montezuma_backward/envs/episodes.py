@@ -15,6 +15,7 @@ class EpisodeRecord(NamedTuple):
     demo: int = 0  # its place among the demos
     reached_frame: int | None = None  # with tracking, the furthest frame of the demo it matched
     goal_frame: int | None = None  # if the start rule gave it a nearer goal than the demo's end
+    seed: int | None = None  # if it began at one of the environment's own starts, not in a demo
 
     @property
     def end_frame(self) -> int:

@@ -22,21 +22,24 @@ def anonymous_file() -> BinaryIO:
 class SharedSteps:
     """One row per environment. Each step overwrites the one before."""
 
-    def __init__(self, descriptor: int, count: int, space: gym.Space[np.ndarray]) -> None:
+    def __init__(
+        self, descriptor: int, count: int, space: gym.Space[Any], action_space: gym.Space[Any]
+    ) -> None:
         observation = (space.dtype, (count, *(space.shape or ())))
         layout = np.dtype(
             [
-                *((name, np.int64, (count,)) for name in ("actions", "frames")),
-                *((name, np.int64, (count,)) for name in ("demos", "demo_frames")),
+                ("actions", action_space.dtype, (count, *(action_space.shape or ()))),
+                *((name, np.int64, (count,)) for name in ("frames", "demos", "demo_frames")),
                 *((name, np.float32, (count,)) for name in ("rewards", "logit_scales")),
                 *((name, *observation) for name in ("observations", "final_observations")),
-                *((name, np.bool_, (count,)) for name in ("terminated", "truncated")),
+                *((name, np.bool_, (count,)) for name in ("idle", "terminated", "truncated")),
             ],
             align=True,
         )
         os.ftruncate(descriptor, layout.itemsize)
         arrays = np.ndarray((), layout, mmap.mmap(descriptor, layout.itemsize))
         self.actions = arrays["actions"]
+        self.idle = arrays["idle"]  # these sit the step out
         self.frames = arrays["frames"]  # emulated by the step and any reset after it
         self.rewards = arrays["rewards"]
         self.terminated = arrays["terminated"]
@@ -64,7 +67,7 @@ class EnvGroup:
         """Its environments take the rows from `first_row` on, of `count` in the file `memory`."""
         self._envs = {row: factory() for row, factory in enumerate(factories, first_row)}
         self.spaces = self._envs[first_row].observation_space, self._envs[first_row].action_space
-        self.steps = SharedSteps(memory, count, self.spaces[0])
+        self.steps = SharedSteps(memory, count, *self.spaces)
         # Emulators that can run ahead of their step do so together: see `AtariSteps.emulate`.
         games = ((row, env.unwrapped) for row, env in self._envs.items())
         self._games = [(row, game) for row, game in games if hasattr(game, "emulate")]
@@ -76,17 +79,15 @@ class EnvGroup:
             self._show(row, observation, info)
 
     def step(self) -> list[EpisodeRecord]:
-        """Take the actions in the shared arrays, and reset at once where an episode ends.
-
-        An environment whose action is negative sits the step out.
-        """
+        """Take the actions in the shared arrays, and reset at once where an episode ends."""
         steps, records = self.steps, []
-        actions = steps.actions.tolist()
+        actions = steps.actions.tolist() if steps.actions.ndim == 1 else steps.actions.copy()
+        idle = steps.idle.tolist()
         for row, game in self._games:
-            if actions[row] >= 0:
+            if not idle[row]:
                 game.emulate(actions[row])
         for row, env in self._envs.items():
-            if actions[row] < 0:
+            if idle[row]:
                 continue
             observation, reward, terminated, truncated, info = env.step(actions[row])
             frames = info.get("frames", 1)

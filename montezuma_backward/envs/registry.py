@@ -7,8 +7,10 @@ from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.envs.atari.simulator import AtariSimulator, check_same_variant
 from montezuma_backward.envs.atari.stock import is_stock_env
 from montezuma_backward.envs.replay import Replay
-from montezuma_backward.envs.restorable import RestorableSimulator, StepReplay
+from montezuma_backward.envs.restorable import RestorableSimulator
 from montezuma_backward.envs.simulator import Env, Simulator
+from montezuma_backward.envs.tasks.replay import StepReplay
+from montezuma_backward.envs.tasks.states import with_states
 from montezuma_backward.errors import UserError
 
 
@@ -18,7 +20,17 @@ def simulator_for(config: TrainConfig) -> Simulator:
 
 def adapted(env: Env) -> Env:
     """A user's environment in the form in which episodes can start inside a demo."""
-    return AtariSteps.from_stock(env) if is_stock_env(env) else env
+    if is_stock_env(env):
+        return AtariSteps.from_stock(env)
+    if isinstance(env, AtariSteps):
+        return env
+    is_atari = isinstance(env.unwrapped, AtariSteps) or is_stock_env(env.unwrapped)
+    if is_atari and not env.has_wrapper_attr("restore_state"):
+        raise UserError(
+            "The curriculum needs an Atari environment with no other wrapper around it, "
+            "or one with save_state() and restore_state(state)."
+        )
+    return with_states(env)
 
 
 def replay_for(env: Env, demo: Demo) -> Replay:

@@ -31,7 +31,7 @@ class ImageReplay(Replay, Protocol):
 
 
 class Restorable(Protocol):
-    """What an environment with discrete actions needs for episodes to start inside a demo."""
+    """What an environment needs for episodes to start inside a demo."""
 
     def save_state(self) -> Any:
         """A value that can be pickled, and that later steps do not change."""

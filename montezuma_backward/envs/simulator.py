@@ -1,6 +1,7 @@
 """The interface through which training and evaluation reach any kind of environment."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ import numpy as np
 from montezuma_backward.config import PlayConfig, TrainConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.replay import Replay, Reset, StateMatcher
+from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.errors import UserError
 
 Env = gym.Env[Any, Any]
@@ -18,7 +20,8 @@ Env = gym.Env[Any, Any]
 class Simulator(ABC):
     """It holds only its config, so that it can be sent to workers."""
 
-    protocols: tuple[str, ...] = ("sticky", "epsilon", "deterministic")
+    protocols: tuple[str, ...] = ("sticky", "epsilon", "deterministic", "stock")
+    default_protocol = "sticky"
     reuses_envs = False  # whether `reset` leaves nothing of a stock environment's last episode
 
     def __init__(self, config: TrainConfig) -> None:
@@ -34,6 +37,13 @@ class Simulator(ABC):
     @abstractmethod
     def replay(self, demo: Demo) -> Replay:
         """Also verifies the demo."""
+
+    def replays(self, demos: Sequence[Demo]) -> Sequence[Replay]:
+        return [self.replay(demo) for demo in demos]
+
+    def goal(self, replays: Sequence[Replay]) -> Goal | None:
+        """What counts as a success, where there is more to say than the score."""
+        return None
 
     @abstractmethod
     def training_env(self, play: PlayConfig) -> Env:

@@ -98,9 +98,11 @@ class VectorEnv:
         self._seeds = list(seeds)
         self._call("reset", self._seeds)
 
-    def step(self, actions: np.ndarray) -> list[EpisodeRecord]:
-        """Returns the records of the episodes that ended."""
-        self.steps.actions[:] = actions
+    def step(self, actions: np.ndarray, rows: np.ndarray | None = None) -> list[EpisodeRecord]:
+        """Step all environments, or only `rows`. Returns the records of the episodes that ended."""
+        stepped = slice(None) if rows is None else rows
+        self.steps.idle[:] = True
+        self.steps.idle[stepped], self.steps.actions[stepped] = False, actions
         return [record for records in self._call("step") for record in records]
 
     def set_attr(self, name: str, value: Any) -> None:

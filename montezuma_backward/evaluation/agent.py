@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ class Agent:
 
     def __init__(self, checkpoint: Checkpoint, seed: int | None = None) -> None:
         self.config = checkpoint.config
-        self.game = self.config.game
+        self.game, self.goal = self.config.game, checkpoint.goal
         self.logit_scale = self.config.policy.eval_logit_scale
         self.simulator, self.policy = simulator_for(self.config), checkpoint.policy().eval()
         self._random = np.random.default_rng(seed)
@@ -32,7 +33,7 @@ class Agent:
 
         `env` is an ALE environment made with `frameskip=1`. Rewards and lives are the game's,
         except that a score does not wrap and Pitfall ends with its clock.
-        For an agent trained with `env=`, it is that environment, and is only flattened.
+        For an agent trained with `env=`, it is that environment, and only its observations change.
         """
         return self.simulator.wrap(env, self.policy.action_count, noop_max)
 
@@ -42,8 +43,8 @@ class Agent:
             self._random = np.random.default_rng(seed)
         self._hidden = self.policy.initial_hidden(1)
 
-    def act(self, observation: np.ndarray, greedy: bool = False) -> int:
-        """Choose an action; the likeliest one if `greedy`."""
+    def act(self, observation: np.ndarray, greedy: bool = False) -> Any:
+        """Choose an action, as a number or a continuous array; the likeliest one if `greedy`."""
         if observation.shape != self.policy.observation_shape:
             raise UserError(
                 f"The agent sees observations of shape {self.policy.observation_shape}, not "
@@ -56,23 +57,27 @@ class Agent:
         return np.zeros(distribution.size) if greedy else distribution.noise((), self._random)
 
     @torch.inference_mode()
-    def _choose(self, observation: np.ndarray, noise: np.ndarray) -> int:
+    def _choose(self, observation: np.ndarray, noise: np.ndarray) -> Any:
         packed = self.policy.pack(self.simulator.policy_input(observation[None]))
         logits, _, self._hidden, _ = self.policy(packed, self._hidden)
-        return int(self.policy.distribution.sample(logits[0].numpy(), self.logit_scale, noise))
+        distribution = self.policy.distribution
+        action = distribution.playable(
+            distribution.sample(logits[0].numpy(), self.logit_scale, noise)
+        )
+        return action if distribution.action_shape else int(action)
 
 
 @torch.inference_mode()
 def act_together(
     agents: Sequence[Agent], observations: Sequence[np.ndarray], greedy: bool
-) -> list[int]:
+) -> list[Any]:
     """Just what `act` gives for each of several copies of one agent, from one batch.
 
     Where rounding could have changed a choice, that one is made again alone. A memory would carry
-    rounding from step to step, so a policy with one is not batched.
+    rounding from step to step, and so would continuous actions, so those are not batched.
     """
     first, policy = agents[0], agents[0].policy
-    if policy.recurrent or len(agents) == 1:
+    if policy.recurrent or policy.distribution.action_shape or len(agents) == 1:
         return [a.act(seen, greedy) for a, seen in zip(agents, observations, strict=True)]
     noise, scale = np.stack([agent._noise(greedy) for agent in agents]), first.logit_scale
     packed = policy.pack(first.simulator.policy_input(np.stack(observations)))

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -35,8 +35,10 @@ class Protocol(NamedTuple):
 PROTOCOLS = {
     "sticky": Protocol(sticky=STICKY),
     "noops": Protocol(noop_max=30),
+    "sticky_noops": Protocol(sticky=STICKY, noop_max=30),
     "epsilon": Protocol(epsilon=0.01),
     "deterministic": Protocol(greedy=True),
+    "stock": Protocol(),
 }
 
 
@@ -45,9 +47,10 @@ class Episode(NamedTuple):
     score: float
     frames: int
     ending: str  # game_over, time_limit, life_lost or stop_at_score
+    success: bool | None = None  # outside Atari
 
 
-Steps = Generator[np.ndarray, int, Episode]  # yields each observation, and is sent the action
+Steps = Generator[np.ndarray, Any, Episode]  # yields each observation, and is sent the action
 
 
 def _stock_env(agent: Agent, config: EvaluateConfig) -> Env:
@@ -72,15 +75,18 @@ def _steps(
             resources.callback(env.finish)
         observation, info = simulator.reset(env, env_seed)
         agent.reset(agent_seed)
-        score, steps, ending, forced = 0.0, 0, "", simulator.opening_action(env)
+        score, steps, ending, goal, reached = 0.0, 0, "", agent.goal, False
+        forced: Any = simulator.opening_action(env)
         while not ending:
             if protocol.epsilon and noise.random() < protocol.epsilon:
-                forced = int(noise.integers(agent.policy.action_count))
+                forced = agent.policy.distribution.uniform(noise)
+                forced = forced if forced.ndim else int(forced)
             action, lives = (yield observation), info.get("lives", 0)
             observation, reward, game_over, cut, info = env.step(
                 action if forced is None else forced
             )
             score, steps, forced = score + float(reward), steps + 1, None
+            reached = reached or bool(goal and goal.is_reached(float(reward), game_over, info))
             endings = {
                 "game_over": game_over,
                 "stop_at_score": config.stop_at_score is not None and score >= config.stop_at_score,
@@ -88,7 +94,8 @@ def _steps(
                 "time_limit": cut,
             }
             ending = next((name for name, happened in endings.items() if happened), "")
-    return Episode(number, score, info.get("episode_frame_number", steps), ending)
+    success = reached or goal.is_matched(score) if goal else None
+    return Episode(number, score, info.get("episode_frame_number", steps), ending, success)
 
 
 def play_episode(

@@ -60,6 +60,7 @@ def across_seeds(
             means, shares = (
                 np.array([r[key] for r in own]) for key in ("mean", "share_at_demo_score")
             )
+            rates = np.array([r["success_rate"] for r in own if "success_rate" in r])
             rows.append(
                 {key: own[0][key] for key in ("game", "protocol", "departures")}
                 | {
@@ -73,6 +74,9 @@ def across_seeds(
                     "scores": [score for result in own for score in result["scores"]],
                 }
             )
+            if len(rates) == len(own):
+                rows[-1]["success_rate"] = float(rates.mean())
+                rows[-1]["success_ci95"] = bootstrap_interval(rates).tolist()
     return rows
 
 
@@ -98,11 +102,24 @@ def departures(config: EvaluateConfig) -> list[str]:
     ]
 
 
+def _wilson_interval(count: int, total: int) -> list[float]:
+    from scipy import stats
+
+    return list(stats.binomtest(count, total).proportion_ci(method="wilson"))
+
+
+def _successes(episodes: Sequence[Episode]) -> dict[str, Any]:
+    successes = [bool(episode.success) for episode in episodes]
+    return {
+        "success_rate": sum(successes) / len(successes),
+        "success_ci95": _wilson_interval(sum(successes), len(successes)),
+        "successes": successes,
+    }
+
+
 def summarise(
     episodes: Sequence[Episode], config: EvaluateConfig, checkpoint: Checkpoint
 ) -> EvaluateResult:
-    from scipy import stats
-
     scores = [episode.score for episode in episodes]
     matched = sum(score >= checkpoint.demo["score"] for score in scores)
     return EvaluateResult(
@@ -113,9 +130,8 @@ def summarise(
             "mean": float(np.mean(scores)),
             "ci95": mean_interval(scores),
             "share_at_demo_score": matched / len(scores),
-            "share_ci95": list(
-                stats.binomtest(matched, len(scores)).proportion_ci(method="wilson")
-            ),
+            "share_ci95": _wilson_interval(matched, len(scores)),
+            **(_successes(episodes) if checkpoint.goal else {}),
             "seed": config.seed,
             "checkpoint": config.checkpoint,
             "ale_version": None,
@@ -151,6 +167,12 @@ def _share_text(results: dict[str, Any]) -> str:
     )
 
 
+def success_text(results: dict[str, Any]) -> str:
+    if "success_rate" not in results:
+        return ""
+    return "{:.0%} ({:.0%} to {:.0%})".format(results["success_rate"], *results["success_ci95"])
+
+
 def describe(results: dict[str, Any]) -> str:
     return (
         f"{results['game']}, protocol {_protocol_text(results)}, "
@@ -158,7 +180,7 @@ def describe(results: dict[str, Any]) -> str:
         f"Mean score (95% interval): {mean_text(results)}\n"
         f"At the demo's {results['training']['demo']['score']:,.10g} or above: "
         f"{_share_text(results)}"
-    )
+    ) + (f"\nSuccess: {success}" if (success := success_text(results)) else "")
 
 
 def comparison(
@@ -170,10 +192,12 @@ def comparison(
         for row in pooled
     ]
     heads = ("Agent", "Protocol", "Episodes", "Mean (95% interval)", "Demo", "At or above it")
-    table = Table(*heads, box=box.MARKDOWN)
+    rated = any(map(success_text, each))
+    table = Table(*heads, *["Success"] * rated, box=box.MARKDOWN)
     for name, results in zip([*names, *labels], [*each, *pooled], strict=True):
         cells = (name.replace("|", "\\|"), _protocol_text(results), str(len(results["scores"])))
         demo_score = f"{results['training']['demo']['score']:,.10g}"
-        table.add_row(*map(Text, (*cells, mean_text(results), demo_score, _share_text(results))))
+        figures = [mean_text(results), demo_score, _share_text(results)]
+        table.add_row(*map(Text, (*cells, *figures, *[success_text(results)] * rated)))
     Console(file=(text := io.StringIO()), width=10_000, color_system=None).print(table)
     return text.getvalue().strip() + "\n"

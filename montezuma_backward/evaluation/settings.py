@@ -43,8 +43,9 @@ def _paths(named: Any) -> list[str]:
 
 
 def _protocols(named: Any, checkpoint: Checkpoint) -> list[str]:
+    simulator = simulator_for(checkpoint.config)
+    named, every = named or simulator.default_protocol, simulator.protocols
     text = ",".join(map(str, compose.listed(named))).lower().replace(" ", "")
-    every = simulator_for(checkpoint.config).protocols
     return list(every if text == "all" else dict.fromkeys(text.split(",")))
 
 
@@ -60,7 +61,7 @@ def _check_possible(config: EvaluateConfig, checkpoint: Checkpoint) -> None:
 def plan_evaluations(keys: Mapping[str, Any]) -> Plan:
     typed = compose.checked_keys(keys, EvaluateConfig)
     given = compose.take_paths(typed, "checkpoint", "out") | compose.take_classes(typed)
-    given["env"], protocols = typed.pop("env", None), typed.pop("protocol", "sticky")
+    given["env"], protocols = typed.pop("env", None), typed.pop("protocol", None)
     if not given.get("checkpoint"):
         raise UserError("Say what to evaluate: checkpoint=FILE or checkpoint=RUN_DIR.")
     content = compose.composed("defaults", compose.defaults_of(EvaluateConfig), typed)

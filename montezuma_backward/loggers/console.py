@@ -44,7 +44,11 @@ class Progress:
             covered = min(self._config.budget_spent(row["frames"], row["seconds"]), 1)
         if row["expected_failures"] is not None:
             standing = f"expected failures per pass {row['expected_failures']:.1f}"
-        if scores := row.get("evaluation", row.get("initial_evaluation")):
+        if row.get("own_start_share"):
+            standing += f" | on new starts {row['new_start_success']:.0%}"
+        if "evaluation_success" in row:
+            self._score = f" | evaluation success {row['evaluation_success']:.0%}"
+        elif scores := row.get("evaluation", row.get("initial_evaluation")):
             self._score = f" | evaluation score {fmean(scores):,.0f}"
         lines = [
             f"{standing} | success {row['success_rate']:.0%}{self._score}",
@@ -73,7 +77,7 @@ _CURES = {
     "life_lost": "curriculum.window_frames= doubled, so that episodes start before the danger",
     "fell_behind": "curriculum.allowed_lag= doubled, or a demo with no long wait for a reward",
     "game_over": "a demo that keeps a spare life there",
-    "time_limit": "a larger play.max_episode_frames=",
+    "time_limit": "a larger curriculum.allowed_lag= or play.max_episode_frames=",
 }
 
 

@@ -1,7 +1,7 @@
 """The interface of the part of a policy that reads observations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ class Encoder(nn.Module, ABC):
     """`shape` is that of one observation.
 
     For Atari that is uint8 (stack, height, width), oldest frame first, with a last axis of 3 for
-    RGB. For other environments it is a vector of float32.
+    RGB. For other environments, an encoder of your own gets a vector of float32.
     """
 
     def __init__(self, shape: tuple[int, ...], config: PolicyConfig) -> None:
@@ -40,6 +40,13 @@ class Encoder(nn.Module, ABC):
 
     def adapt(self, replays: Sequence[Replay]) -> None:
         """As `fit`, but for a trained encoder. It may add outputs after the ones that it has."""
+
+    def observe(self, packed: Tensor, summed: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Take in a rollout after its update. `summed` adds an array up over the ranks."""
+
+    def critic_features(self, packed: Tensor, rows: Tensor | None = None) -> Tensor | None:
+        """What the value head reads, as wide as the dense layer; None to share the actor's."""
+        return None
 
     @torch.no_grad()
     def output_size(self) -> int:

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from montezuma_backward.config import PolicyConfig, components
 from montezuma_backward.envs.replay import Replay
-from montezuma_backward.models.distribution import Categorical, Distribution
+from montezuma_backward.models.distribution import Categorical, Distribution, Gaussian
 from montezuma_backward.models.encoder import Encoder
 from montezuma_backward.models.layers import RELU_GAIN, check_size, orthogonal
 from montezuma_backward.models.memory import Memory
@@ -32,13 +32,17 @@ class Policy(nn.Module):
         action_count: int,
         config: PolicyConfig,
         initialise: bool = True,
+        action_bounds: np.ndarray | None = None,
     ) -> None:
-        """Without `initialise` it is quicker to make, for weights that are about to be loaded."""
+        """Without `initialise` it is quicker to make, for weights that are about to be loaded.
+
+        With `action_bounds`, as [low, high], an action is `action_count` numbers.
+        """
         super().__init__()
         self.observation_shape, self.action_count = tuple(shape), action_count
         self.mixed_precision = False
         check_size(math.prod(shape))
-        name = config.encoder or ("convolutional" if len(shape) > 1 else "flat")
+        name = config.encoder or ("convolutional" if len(shape) > 1 else "mlp")
         encoder = components.load("policy.encoder", name, Encoder)
         memory = components.load("policy.kind", config.kind, Memory)
 
@@ -52,7 +56,9 @@ class Policy(nn.Module):
         self.dense = linear(self.encoder.output_size(), units, RELU_GAIN)
         self.norm = nn.LayerNorm(units)
         self.memory = memory(units)
-        self.distribution: Distribution = Categorical(action_count)
+        self.distribution: Distribution = (
+            Categorical(action_count) if action_bounds is None else Gaussian(action_bounds)
+        )
         self.feature_size = self.memory.output_size
         self.logits = linear(self.feature_size, self.distribution.size, 0.01)
         self.value = linear(self.feature_size, 1, 0.1)
@@ -91,12 +97,14 @@ class Policy(nn.Module):
             x = self.dense(x)
         return functional.relu(self.norm(x.float()))
 
-    def _heads(self, features: Tensor, hidden: Tensor) -> Outputs:
-        return Outputs(self.logits(features), self.value(features).squeeze(-1), hidden, features)
+    def _heads(self, features: Tensor, hidden: Tensor, critic: Tensor | None) -> Outputs:
+        values = self.value(features if critic is None else critic.view_as(features)).squeeze(-1)
+        return Outputs(self.distribution.completed(self.logits(features)), values, hidden, features)
 
     def forward(self, packed: Tensor, hidden: Tensor) -> Outputs:
         """One step of a batch."""
-        return self._heads(*self.memory(self.encode(packed), hidden))
+        features, hidden = self.memory(self.encode(packed), hidden)
+        return self._heads(features, hidden, self.encoder.critic_features(packed))
 
     @torch.no_grad()
     def is_finite_on(self, observation: np.ndarray) -> bool:
@@ -116,4 +124,7 @@ class Policy(nn.Module):
             times = torch.arange(len(packed), device=packed.device)
             rows = (packed.shape[1] * times[:, None] + columns).flatten()
         encoded = self.encode(packed.flatten(0, 1), rows).unflatten(0, (len(packed), -1))
-        return self._heads(*self.memory.unroll(encoded, hidden, starts))
+        features, hidden = self.memory.unroll(encoded, hidden, starts)
+        return self._heads(
+            features, hidden, self.encoder.critic_features(packed.flatten(0, 1), rows)
+        )

@@ -10,6 +10,7 @@ from montezuma_backward.config.types import (
     Count,
     Positive,
     Probability,
+    ResetOptions,
     Section,
     Seed,
 )
@@ -88,6 +89,10 @@ class SearchConfig(Section):
 class ExploreConfig(Section):
     game: str
     """montezuma, pitfall, private_eye, gravitar, pong, or any other ALE game."""
+    env: str | None = None
+    """In place of an Atari game, a Gymnasium environment by its id, or as module:id."""
+    reset_options: ResetOptions | None = None
+    """With `env=`, the options of every reset, such as a maze's start and goal."""
     out: str | None = None
     """The demo to write; null for GAME.demo. The search is kept in OUT.search, and resumed."""
     from_demo: str | None = None
@@ -118,6 +123,8 @@ class ExploreConfig(Section):
     def _goal_can_be_seen(self) -> Self:
         if self.stop_at_stage and not self.search.stage_name:
             raise ValueError("stop_at_stage= needs a RAM field with the role stage")
+        if self.env and self.from_demo:
+            raise ValueError("from_demo= is for Atari games, and cannot be used with env=")
         return self
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -26,15 +26,15 @@ from montezuma_backward.search.archive import Archive, best_entries
 from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.entries import Entry
+from montezuma_backward.search.observed import run as observed
 from montezuma_backward.search.polish import Polisher
 from montezuma_backward.search.pool import RolloutPool
 from montezuma_backward.search.random_policy import RandomPolicy
+from montezuma_backward.search.result import Ending, ExploreResult
 from montezuma_backward.search.rollouts import STEP_FRAMES
 from montezuma_backward.search.start import Start
 from montezuma_backward.search.survey import Survey
 from montezuma_backward.search.tuner import CellTuner
-
-Ending = Literal["goal", "budget", "signal", "callback"]
 
 _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
 _TRIES_PER_STRETCH, _MAX_STRETCH = 2, 4
@@ -46,20 +46,6 @@ _CELL_KEYS = {
     "ram": ("fields", "timed"),
     "auto": (),
 }
-
-
-class ExploreResult(NamedTuple):
-    ending: Ending
-    frames: int
-    seconds: float
-    polish_frames: int
-    polish_seconds: float
-    demos: dict[Path, Demo]
-    warnings: list[str]
-    config: ExploreConfig
-    signal: int | None
-    game_config: dict[str, Any] | None = None  # what `cells=auto` found
-    survey: Survey | None = None
 
 
 class Guide(Protocol):
@@ -78,15 +64,19 @@ class Guide(Protocol):
 def explore_config(keys: Mapping[str, Any], files: ConfigFiles) -> ExploreConfig:
     typed = compose.checked_keys(keys, ExploreConfig)
     given = compose.take_paths(typed, "out", "from_demo")
-    given["game"], typed["game"], _ = games.take_atari(typed, given.get("from_demo"), files)
+    given["game"], typed["game"], given["env"] = games.take(typed, given.get("from_demo"), files)
+    if given["env"] and (for_atari := [key for key in typed if key.startswith("search.")]):
+        raise UserError(f"{for_atari[0]}= is for Atari games, and cannot be used with env=.")
     content = compose.composed("explore", compose.defaults_of(ExploreConfig), typed, files)
     for key in TrainConfig.model_fields.keys() - ExploreConfig.model_fields.keys():
         content.pop(key, None)  # the game's settings for `train`
     config = compose.validated(ExploreConfig, content, given)
-    if config.search.cells == "auto" and "search.cells" not in typed:
+    own = files.own.get(("game", typed["game"]), {}).get("search", {})
+    named = [*typed, *(f"search.{key}" for key in own)]
+    if config.search.cells == "auto" and "search.cells" not in named:
         # Screen cells were the default in earlier releases, whose commands and searches go on.
         on_disk = store.cells_of(Path(f"{_out(config)}.search"))
-        if on_disk == "screen" or any(key.startswith("search.screen_") for key in typed):
+        if on_disk == "screen" or any(key.startswith("search.screen_") for key in named):
             return config.replaced({"search.cells": "screen"})
     return config
 
@@ -104,6 +94,8 @@ def explore(
 ) -> ExploreResult:
     """Rank 0 keeps the archive and calls the callbacks; the other ranks only run its rollouts."""
     cv2.setNumThreads(0)
+    if config.env:
+        return observed.explore(config, world, callbacks, display)
     with ExitStack() as resources:
         prepared: list[Search] = []
         world.on_first_rank(lambda: prepared.append(Search(config, callbacks, guide, resources)))

@@ -84,7 +84,7 @@ def load(path: Path, archive: Archive, identity: dict[str, Any]) -> Record:
             if content.pop("format_version") > FORMAT_VERSION:
                 raise UserError(f"{path} is from a later release. Upgrade montezuma_backward.")
             record = Record(**content)
-            _check_same(path, record.identity, identity)
+            check_same(path, record.identity, identity)
             *entries, best = _entries(file)
             archive.best = next(
                 (entry for entry in entries if entry.trajectory is best.trajectory), best
@@ -106,7 +106,7 @@ def cells_of(path: Path) -> str | None:
     return None
 
 
-def _check_same(path: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:
+def check_same(path: Path, saved: dict[str, Any], wanted: dict[str, Any]) -> None:
     if changed := [key for key in saved if saved[key] != wanted.get(key)]:
         raise UserError(
             f"{path} holds a search with another {changed[0]}, which cannot change. Give the "

@@ -1,7 +1,8 @@
-"""The settings of `solve`, and the configs of its stages."""
+"""The settings of `solve`, and its result."""
 
 from collections.abc import Mapping
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from montezuma_backward.config import TrainConfig, compose
@@ -10,11 +11,12 @@ from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.config.types import Count, Positive, Section, Seed
 from montezuma_backward.errors import UserError
 from montezuma_backward.search.config import ExploreConfig
+from montezuma_backward.training.state import Ending
 
 DEFAULT_FRAMES = 20_000_000
 # Of `train`'s keys, those that `solve` sets anew for each round.
 _SET_BY_ROUND = (
-    *("env", "mode", "difficulty", "env_seed", "preset", "default_demo", "demo_until_score"),
+    *("mode", "difficulty", "env_seed", "preset", "default_demo", "demo_until_score"),
     *("stop_when_mastered", "starting_point", "init_from", "observation.frame_skip"),
 )
 _SEARCH_KEYS = ("search.", "shorten", "memory_mb", "processes")
@@ -23,6 +25,8 @@ _SEARCH_KEYS = ("search.", "shorten", "memory_mb", "processes")
 class SolveConfig(Section):
     game: str
     """Any ALE game."""
+    env: str | None = None
+    """In place of an Atari game, a Gymnasium environment by its id, or as module:id."""
     demo: str | None = None
     """A demo to begin from; the search goes on from its end."""
     run_dir: str | None = None
@@ -33,6 +37,19 @@ class SolveConfig(Section):
     """Minutes of search and training, over all resumes."""
     seed: Seed = 0
     """Seeds the search and the training."""
+
+
+class SolveResult(NamedTuple):
+    run_dir: Path
+    ending: Ending
+    frames: int
+    seconds: float
+    best_evaluation: float | None  # the best agent's mean score in periodic evaluation
+    demo_score: float | None  # of the best demo; None if the search has found no reward
+    game_config: dict[str, Any]
+    config: SolveConfig
+    signal: int | None
+    rates_success: bool = False  # whether `best_evaluation` is a success rate
 
 
 class Request(NamedTuple):

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,8 @@ from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.signals import stop_requests
 from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.run import ExploreResult, explore
-from montezuma_backward.solving import schedule, settings
-from montezuma_backward.solving.config import SolveConfig
+from montezuma_backward.solving import environment, schedule, settings
+from montezuma_backward.solving.config import SolveResult
 from montezuma_backward.solving.display import RoundDisplay
 from montezuma_backward.solving.explorer import AgentGuide
 from montezuma_backward.solving.folder import Round, SolveFolder, in_whole_run
@@ -41,18 +41,6 @@ _ALL_SPENT = 0.99  # of the budget: no round is begun for the rest
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
 
-class SolveResult(NamedTuple):
-    run_dir: Path
-    ending: Ending
-    frames: int
-    seconds: float
-    best_evaluation: float | None  # the best agent's mean score in periodic evaluation
-    demo_score: float | None  # of the best demo; None if the search has found no reward
-    game_config: dict[str, Any]
-    config: SolveConfig
-    signal: int | None
-
-
 def solve(
     keys: Mapping[str, Any],
     files: ConfigFiles,
@@ -61,6 +49,8 @@ def solve(
     on_slow_stop: Callable[[SolveResult], None] | None = None,
 ) -> SolveResult:
     """Rank 0 decides on each stage, and all ranks run it. `on_slow_stop` is as in `train`."""
+    if world.on_first_rank(lambda: environment.names_env(keys, files)):
+        return environment.solve(keys, files, world, callbacks, on_slow_stop)
     with ExitStack() as resources:
         solver = Solver(files, world.on_every_rank(lambda: Callbacks(callbacks)), resources)
         world.on_first_rank(lambda: solver.open(keys))

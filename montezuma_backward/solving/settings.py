@@ -66,8 +66,6 @@ def checked_config(state: State, files: ConfigFiles, keys: Mapping[str, Any]) ->
     """That of a first round, so that a mistake in it does not wait for the search to end."""
     search_config(state, files, {})
     config, _ = training_config(state, files, {"preset": "solve_route"})
-    if config.env:
-        raise UserError(f"solve needs an Atari game, and {config.game} is {config.env}.")
     # The state is a file, and a file alone must never cause an import.
     named = named_classes(sorted_keys(keys).train, files)
     for key, names in config.own_classes().items():

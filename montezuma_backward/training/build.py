@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
+import gymnasium as gym
+import numpy as np
 import torch
 
 from montezuma_backward.algorithms.auxiliary import AuxiliaryLoss, DemoSteps
@@ -15,8 +17,8 @@ from montezuma_backward.algorithms.ppo import check_minibatches
 from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import TrainConfig, components
 from montezuma_backward.curriculum.episode_rule import EpisodeRule
-from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode
-from montezuma_backward.curriculum.factory import EnvFactory, scaled_to_demos
+from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode, UnseenEpisode
+from montezuma_backward.curriculum.factory import EnvFactory, fitted_discount, scaled_to_demos
 from montezuma_backward.curriculum.manager import ResetManager
 from montezuma_backward.curriculum.route import Route
 from montezuma_backward.curriculum.route_rule import RouteRule
@@ -25,6 +27,7 @@ from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.simulator import Env, Simulator
+from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.envs.vector import VectorEnv
 from montezuma_backward.errors import UserError
 from montezuma_backward.loggers.logger import Logger
@@ -44,6 +47,12 @@ class Parts:
     policy: Policy
     auxiliary_losses: Sequence[AuxiliaryLoss]
     loggers: Sequence[type[Logger]]
+    goal: Goal | None
+
+    @property
+    def has_final_goal(self) -> bool:
+        """Whether agents are judged by their success on unseen starts, and not by their score."""
+        return bool(self.config.curriculum.forward and self.goal and self.goal.is_final)
 
     @property
     def demos(self) -> list[Demo]:
@@ -62,9 +71,10 @@ class Parts:
 
     def start_evaluation_envs(self, world: World) -> VectorEnv:
         count = -(-self.config.evaluation.episodes // world.size)
-        return self._vector_env(
-            [partial(EvaluationEpisode, self.simulator, self.replays)] * count, world
-        )
+        make_env: Callable[[], Env] = partial(EvaluationEpisode, self.simulator, self.replays)
+        if self.goal and self.config.curriculum.forward:
+            make_env = partial(UnseenEpisode, self.simulator, self.goal)
+        return self._vector_env([make_env] * count, world)
 
     def _vector_env(self, factories: Sequence[Callable[[], Env]], world: World) -> VectorEnv:
         workers = self.config.vector.workers
@@ -85,7 +95,9 @@ def build(
         )
 
     simulator = simulator_for(config)
-    replays = [simulator.replay(demo) for demo in demos]
+    replays = simulator.replays(demos)
+    goal = simulator.goal(replays)
+    config = config.replaced({"ppo.discount": fitted_discount(config.ppo, replays)})
     routes = [
         Route(replay, simulator.state_matcher(replay), config.tracking)
         for replay in replays
@@ -96,7 +108,7 @@ def build(
     start_rule = components.load("curriculum.start_rule", config.curriculum.start_rule, StartRule)
     make_env = EnvFactory(simulator, sources, reward, start_rule)
     with make_env() as env:
-        shape, action_count = env.observation_space.shape or (), int(env.action_space.n)  # type: ignore[attr-defined]
+        shape, actions = env.observation_space.shape or (), env.action_space
         last_starts, rules = env.get_wrapper_attr("last_starts"), env.get_wrapper_attr("rules")
         reward_frames = env.get_wrapper_attr("reward_frames")
 
@@ -109,12 +121,14 @@ def build(
         manager.starting_point = config.starting_point
 
     torch.manual_seed(config.seed)
-    policy = _policy(config, replays, resumed, shape, action_count)
+    policy = _policy(config, replays, resumed, shape, actions)
     policy.mixed_precision = config.mixed_precision
     config = config.replaced({"policy.scenes": policy.encoder.config.scenes})  # `adapt` adds some
     check_minibatches(config.ppo, policy, config.vector.envs_on_each(world.size))
     losses = [loss.to(device) for loss in _auxiliary_losses(config, policy, simulator, rules)]
-    return Parts(config, simulator, replays, make_env, manager, policy.to(device), losses, loggers)
+    return Parts(
+        config, simulator, replays, make_env, manager, policy.to(device), losses, loggers, goal
+    )
 
 
 def _policy(
@@ -122,15 +136,18 @@ def _policy(
     replays: Sequence[Replay],
     resumed: Checkpoint | None,
     shape: tuple[int, ...],
-    action_count: int,
+    actions: gym.Space[Any],
 ) -> Policy:
+    action_count = gym.spaces.flatdim(actions)
+    bounds = np.stack([actions.low, actions.high]) if isinstance(actions, gym.spaces.Box) else None
     source = resumed or (Checkpoint.load(config.init_from) if config.init_from else None)
     if source is None:
-        policy = Policy(shape, action_count, config.policy)
+        policy = Policy(shape, action_count, config.policy, action_bounds=bounds)
         policy.encoder.fit(replays)
         return policy
     policy = source.trusting_network(config).policy()
-    if (policy.observation_shape, policy.action_count) != (shape, action_count):
+    trained_on = policy.observation_shape, policy.action_count, policy.distribution.action_shape
+    if trained_on != (shape, action_count, actions.shape):
         raise UserError(
             f"The weights in {config.run_dir if resumed else config.init_from} are for the "
             f"{policy.action_count} actions of {source.config.game} and observations of shape "

@@ -16,6 +16,7 @@ from montezuma_backward.checkpoints.checkpoint import Checkpoint, DamagedError
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.errors import UserError, explain, warn
+from montezuma_backward.loggers.logger import Row
 from montezuma_backward.runtime.files import new_folder
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.training.build import Parts
@@ -60,10 +61,10 @@ class Checkpointer:
         self._held: tuple[Checkpoint, bool] | None = None
         self._writing = threading.Lock()
 
-    def first_state(self, resumed: Checkpoint | None) -> TrainingState:
+    def first_state(self, resumed: Checkpoint | None, spent: tuple[int, float]) -> TrainingState:
         if resumed is None:
             self._seed(0)
-            return TrainingState(evaluation_due_at=0 if self._config.init_from else None)
+            return TrainingState(0, *spent, evaluation_due_at=0 if self._config.init_from else None)
         state = self._world.on_every_rank(lambda: self._restore(resumed))
         if changed := self._config.task_changes(resumed.config):
             self._parts.manager.forget()
@@ -128,12 +129,14 @@ class Checkpointer:
             pass  # the user has moved it away
         return False
 
-    def sets_record(self, state: TrainingState, scores: list[float] | None) -> bool:
-        """`scores` are those of an evaluation of the present weights, if there has been one."""
-        if scores:
+    def sets_record(self, state: TrainingState, row: Row) -> bool:
+        """`row` has the evaluation of the present weights, if there has been one."""
+        if scores := row.get("evaluation"):
             # Of two agents that tie, the later knows more.
-            merit = fmean(scores)
+            merit = row["evaluation_success"] if self._parts.has_final_goal else fmean(scores)
             is_record = state.best is None or merit >= state.best
+            # Mastery of a goal rests on far more new starts than one evaluation has.
+            is_record |= self._parts.has_final_goal and self._parts.manager.mastered
         else:
             merit = self._parts.manager.power_on_rate or 0.0
             is_record = not self._config.evaluation.share and merit > (state.best or 0.0)
@@ -173,7 +176,7 @@ class Checkpointer:
             self._config,
             policy.action_count,
             policy.state_dict(),
-            summary(self._parts.demos),
+            summary(self._parts.demos, self._parts.goal),
             state.frames,
             state.seconds,
             trainer,

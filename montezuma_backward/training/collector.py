@@ -69,19 +69,21 @@ class Collector:
         self._config, self._generator = config, generator
         self._hidden = policy.initial_hidden(envs.count)
         packed = policy.pack(envs.steps.observations)
-        self._rollout = Rollout.empty(config.rollout_steps, packed, self._hidden)
+        self._rollout = Rollout.empty(
+            config.rollout_steps, packed, self._hidden, policy.distribution.action_shape
+        )
         self._starts = np.ones(envs.count, bool)
         self._has_played = False
 
     @torch.no_grad()
     def collect(self) -> Collected:
         rollout, policy, steps = self._rollout, self._policy.eval(), self._envs.steps
-        frames, shape = self._begin(), tuple(rollout.actions.shape)
+        frames, shape = self._begin(), tuple(rollout.rewards.shape)
         noise = policy.distribution.noise(shape, self._generator)
         # Small arrays stay in NumPy until the end, where they cost a tenth as much per call.
         host = {name: np.empty(shape, np.float32) for name in ("logit_scales", "rewards")}
         host |= {name: np.empty(shape, bool) for name in ("starts", "terminated", "truncated")}
-        host["actions"] = np.empty(shape, np.int64)
+        host["actions"] = torch.empty_like(rollout.actions, device="cpu").numpy()
         records, all_logits, values, finals, final_hidden, dropped = [], [], [], [], [], []
 
         for t, noise_t in enumerate(noise):
@@ -96,9 +98,10 @@ class Collector:
             values.append(value)
             actions = policy.distribution.sample(logits.cpu().numpy(), steps.logit_scales, noise_t)
 
-            records += self._envs.step(actions)
+            records += self._envs.step(policy.distribution.playable(actions))
+            host["actions"][t] = actions
             frames += int(steps.frames.sum())
-            for name in ("actions", "rewards", "terminated", "truncated"):
+            for name in ("rewards", "terminated", "truncated"):
                 host[name][t] = getattr(steps, name)
             self._starts = steps.terminated | steps.truncated
             if rows := self._envs.dropped:

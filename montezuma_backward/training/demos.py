@@ -8,6 +8,7 @@ from montezuma_backward.config import TrainConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.importing import is_recording
 from montezuma_backward.envs.registry import simulator_for
+from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import bundled, or_bundled
 
@@ -34,6 +35,8 @@ def demo_paths(config: TrainConfig) -> list[Path]:
 
 def load_demos(config: TrainConfig) -> list[Demo]:
     demos = [demo for path in demo_paths(config) for demo in simulator_for(config).load_demos(path)]
+    if config.max_demos:
+        demos = sorted(demos, key=lambda demo: demo.frames)[: config.max_demos]
     if len(demos) > MAX_DEMOS:
         raise UserError(
             f"demo= has {len(demos)} episodes. Import them, and name up to {MAX_DEMOS}."
@@ -42,8 +45,9 @@ def load_demos(config: TrainConfig) -> list[Demo]:
     return demos if score is None else [demo.until_score(score) for demo in demos]
 
 
-def summary(demos: Sequence[Demo]) -> dict[str, Any]:
+def summary(demos: Sequence[Demo], goal: Goal | None = None) -> dict[str, Any]:
     """What a checkpoint says of its demos: one digest for all, and the facts of the best."""
     best = max(demos, key=lambda demo: demo.score)
     facts = {name: getattr(best, name) for name in ("frames", "score", "origin")}
+    facts |= {"goal": list(goal)} if goal else {}
     return {"digest": " ".join(demo.digest for demo in demos), **facts}

@@ -26,10 +26,12 @@ class Evaluator:
         self._share, self._episodes = self._config.evaluation.share, envs.count * world.size
         self._budget = self._config.total_frames or math.inf
         # Until an agent has passed its demo, few episodes are longer than this.
-        self._long_episode_frames = max(demo.frames for demo in parts.demos) + SPARE_FRAMES
+        self._long_episode_frames = max(demo.frames for demo in parts.demos)
+        self._spare_frames = self._long_episode_frames if self._config.env else SPARE_FRAMES
+        self._long_episode_frames += self._spare_frames
 
     def _expected_frames(self, state: TrainingState) -> int:
-        return (state.evaluation_episode_frames or SPARE_FRAMES) * self._episodes
+        return (state.evaluation_episode_frames or self._spare_frames) * self._episodes
 
     def _allowance(self, state: TrainingState) -> float:
         """What is left of evaluation's share of the budget."""
@@ -49,8 +51,10 @@ class Evaluator:
         allowance = self._allowance(state)
         return allowance > 0 and self._budget - state.frames < allowance + update_frames / 2
 
-    def run(self, state: TrainingState, stopping: Callable[[], bool], last: bool) -> list[float]:
-        """The scores of whole episodes, on every rank. There are none if it is cut short.
+    def run(
+        self, state: TrainingState, stopping: Callable[[], bool], last: bool
+    ) -> list[EpisodeRecord]:
+        """Whole episodes, on every rank. There are none if it is cut short.
 
         The `last` plays until the budget is spent. Any other plays `evaluation.episodes`, or
         fewer if they would take over half of the allowance.
@@ -76,7 +80,7 @@ class Evaluator:
                 length = math.ceil(fmean(record.frames for record in records))
                 state.evaluation_episode_frames = length
         state.evaluation_due_at = self.next_due_at(state)
-        return [record.score for record in records]
+        return records
 
     def _round(
         self,
@@ -117,9 +121,8 @@ class Evaluator:
         while playing.size:
             logits, _, hidden, _ = policy(policy.pack(envs.steps.observations[playing]), hidden)
             noise = policy.distribution.noise(playing.shape, random)
-            actions = np.full(envs.count, -1)
-            actions[playing] = policy.distribution.sample(logits.cpu().numpy(), scale, noise)
-            records += envs.step(actions)
+            actions = policy.distribution.sample(logits.cpu().numpy(), scale, noise)
+            records += envs.step(policy.distribution.playable(actions), playing)
             if envs.dropped:  # those episodes have begun again
                 hidden[np.flatnonzero(np.isin(playing, envs.dropped)).tolist()] = 0
             HEARTBEAT.beat()

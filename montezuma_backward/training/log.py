@@ -20,6 +20,8 @@ from montezuma_backward.runtime.launcher import is_open_mpi
 from montezuma_backward.training.build import Parts
 from montezuma_backward.training.state import TrainingState
 
+_LISTED_DEMOS = 10
+
 
 class MetricsFile:
     def __init__(self, path: Path, updates: int) -> None:
@@ -45,7 +47,9 @@ class MetricsFile:
 def introduction(parts: Parts, folder: RunFolder, state: TrainingState, ranks: int) -> str:
     config, ppo = parts.config, parts.config.ppo
     lines = [f"{'Resuming' if state.updates else 'Training'} {config.game} in {folder.path}"]
-    lines += [f"Demo: {demo.score:,.10g} points in {demo.frames:,} frames" for demo in parts.demos]
+    listed, others = parts.demos[:_LISTED_DEMOS], parts.demos[_LISTED_DEMOS:]
+    lines += [f"Demo: {demo.score:,.10g} points in {demo.frames:,} frames" for demo in listed]
+    lines += [f"Demos beside those: {len(others)}"] * bool(others)
     lines += [f"Preset: {config.preset}, on {parts.policy.device}"]
     lines += [f"Ranks: {ranks}, each with {config.vector.envs_on_each(ranks)} environments"]
     if config.init_from and not state.updates:

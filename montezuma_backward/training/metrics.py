@@ -33,7 +33,7 @@ class PlaceCounts:
         self._counts = np.zeros((len(demo_frames), 2 + len(END_REASONS), _MAX_BINS), np.int64)
 
     def count(self, records: Iterable[EpisodeRecord]) -> None:
-        for record in records:
+        for record in (record for record in records if record.seed is None):
             counts, width = self._counts[record.demo], self._widths[record.demo]
             counts[:2, record.start_frame // width] += (1, record.success)
             if not record.success:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -43,10 +44,12 @@ def train(
     callbacks: Sequence[Callback] = (),
     on_slow_stop: Callable[[TrainResult], None] | None = None,
     display: Display | None = None,
+    spent: tuple[int, float] = (0, 0.0),
 ) -> TrainResult:
     """With `on_slow_stop`, a stop signal that is not obeyed in time ends the process.
 
-    Rank 0 then calls it with the last saved state.
+    Rank 0 then calls it with the last saved state. A new run counts on from the frames and
+    seconds already `spent`, as by a search.
     """
     with ExitStack() as resources:
         watchdog = resources.enter_context(Watchdog(world, config.health.rank_seconds))
@@ -55,7 +58,7 @@ def train(
         demos = world.on_first_rank(lambda: load_demos(config))
         parts = world.on_every_rank(lambda: build(config, demos, resumed, world))
         world.on_every_rank(lambda: check_memory(parts, world))
-        runner = Runner(parts, resumed, guarded, watchdog, on_slow_stop, world, resources)
+        runner = Runner(parts, resumed, guarded, watchdog, on_slow_stop, world, resources, spent)
         result = runner.run(display or Display())
     runner.raise_any_failure()
     return result
@@ -73,6 +76,7 @@ class Runner:
         on_slow_stop: Callable[[TrainResult], None] | None,
         world: World,
         resources: ExitStack,
+        spent: tuple[int, float],
     ) -> None:
         policy, config = parts.policy, parts.config
         all_reduce = resources.enter_context(
@@ -93,7 +97,7 @@ class Runner:
             policy, config.ppo, all_reduce, generator, parts.auxiliary_losses
         )
         self._checkpointer = Checkpointer(self.parts, self.learner, generator, self.folder, world)
-        self.state: TrainingState = self._checkpointer.first_state(resumed)
+        self.state: TrainingState = self._checkpointer.first_state(resumed, spent)
         self._schedules = ScheduleClock(self.state.schedule_progress, self._budget_spent())
 
         videos = self.folder.videos / f"from-{self.state.frames}-{{episode}}.mp4"
@@ -128,6 +132,8 @@ class Runner:
                 self.learner.pretrain()
 
             self.envs.set_attr("starts", manager.starts)
+            if self.config.curriculum.forward:
+                self.envs.set_attr("own_starts", manager.own_starts)
             with hardware.torch_threads(1):  # idle ones spin, on cores that the workers need
                 rollout, records, frames = self.collector.collect()
             losses = self.learner.update(rollout, state.schedule_progress)
@@ -185,16 +191,19 @@ class Runner:
 
     # Periodic evaluation.
 
-    def _evaluate(self, last: bool = False) -> list[float]:
-        scores = self._evaluator.run(self.state, self._wants_stop, last) if self._evaluator else []
+    def _evaluate(self, last: bool = False) -> Row:
+        played = self._evaluator.run(self.state, self._wants_stop, last) if self._evaluator else []
         self._agree()
-        return scores
+        row: Row = {"evaluation": [record.score for record in played]} if played else {}
+        if played and self.config.curriculum.forward:
+            row["evaluation_success"] = fmean(record.success for record in played)
+        return row
 
     def _evaluate_first(self) -> Row:
         """An agent that was trained before sets the score that best.pt has to beat."""
-        if self._evaluator and self.state.evaluation_due_at == 0 and (scores := self._evaluate()):
-            self._save(self._checkpointer.sets_record(self.state, scores))
-            return {"initial_evaluation": scores}
+        if self._evaluator and self.state.evaluation_due_at == 0 and (row := self._evaluate()):
+            self._save(self._checkpointer.sets_record(self.state, row))
+            return {"initial_evaluation": row["evaluation"]}
         return {}
 
     def _evaluate_if_due(self, update_frames: int) -> Row:
@@ -202,8 +211,7 @@ class Runner:
             return {}
         last = self._evaluator.is_last_due(self.state, update_frames)
         due = last or self._evaluator.is_due(self.state) or self._ending()
-        scores = self._evaluate(last) if due else []
-        return {"evaluation": scores} if scores else {}
+        return self._evaluate(last) if due else {}
 
     # Logs and checkpoints.
 
@@ -230,7 +238,7 @@ class Runner:
 
     def _save_if_due(self, row: Row, update_seconds: float) -> None:
         state, finite, ended = self.state, not row["skipped_share"], self._ending() is not None
-        is_best = finite and self._checkpointer.sets_record(state, row.get("evaluation"))
+        is_best = finite and self._checkpointer.sets_record(state, row)
         unsaved_seconds = state.seconds + update_seconds - self._checkpointer.saved_seconds
         due = ended or is_best or unsaved_seconds >= 60 * self.config.checkpoint_minutes
         # After a slow update too: a stop signal cannot wait for the next one.
@@ -284,4 +292,5 @@ class Runner:
             self.config,
             max(self.parts.demos, key=lambda demo: demo.score),
             self._stop.number,
+            self.parts.has_final_goal,
         )

@@ -1,8 +1,8 @@
 """Build the config of a new or a resumed run from `train`'s keys."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig, components, compose
 from montezuma_backward.config.compose import Keys
 from montezuma_backward.config.files import PATH_KEYS, ConfigFiles, read_yaml
+from montezuma_backward.demos import schema
 from montezuma_backward.demos.demo import game_of, start_of
 from montezuma_backward.envs import games
 from montezuma_backward.errors import UserError
@@ -18,7 +19,7 @@ from montezuma_backward.training.demos import demo_paths
 
 _INIT_EVALUATION_SHARE = 0.05
 _FIXED_KEYS = (
-    *("game", "env", "mode", "difficulty", "env_seed"),
+    *("game", "env", "mode", "difficulty", "env_seed", "reset_options"),
     *("preset", "seed", "curriculum.start_rule", "auxiliary_losses"),
 )
 
@@ -41,12 +42,10 @@ class _Sources:
 
     def _choose(self, game: Any, preset: Any) -> None:
         given, files = self.given, self.files
-        if given.get("env") and ("game", str(game).lower()) not in files.own:
-            given["game"] = re.sub(r"[^\w-]", "_", str(game or given["env"]).rpartition(":")[2])
-            self.options["game"] = "environment"
-        elif game:
-            given["game"], self.options["game"], env = games.find(str(game), files)
-            given.setdefault("env", env)
+        if game or given.get("env"):
+            given["game"], self.options["game"], given["env"] = games.named(
+                game, given.get("env"), files
+            )
         if preset:
             given["preset"] = self.options["preset"] = str(preset).lower()
             if given["preset"] not in files.options_of("preset"):
@@ -76,7 +75,17 @@ class _Sources:
     def new_run(self, fallback: Keys) -> TrainConfig:
         if self.typed.get("max_minutes", self.written.get("max_minutes")) not in (None, "null"):
             fallback = fallback | {"total_frames": None}  # it takes the place of a preset's budget
-        return self.composed("train", compose.defaults_of(TrainConfig), self.options, fallback)
+        if self.sets("ppo.discount"):
+            fallback = fallback | {"ppo.demo_discount": None}
+        compose_with = partial(self.composed, "train", compose.defaults_of(TrainConfig))
+        config = compose_with(self.options, fallback)
+        if not config.env or "preset" in self.options:
+            return config
+        if _is_for_one_world(config):
+            return compose_with(
+                self.options, {"policy.encoder": config.policy.encoder or "flat"} | fallback
+            )
+        return compose_with(self.options | {"preset": "reverse_forward"}, fallback)
 
     def named_classes(self) -> Keys:
         """The user may have named them in any of their own files."""
@@ -88,6 +97,13 @@ class _Sources:
                 value = holder.get(name) if isinstance(holder, dict) else None
                 named[key] = [*compose.listed(named[key]), *compose.listed(value)]
         return named
+
+
+def _is_for_one_world(config: TrainConfig) -> bool:
+    """A demo of format 1 goes on being trained and scored as the release that wrote it did."""
+    with suppress(UserError):  # loading the demo says what is wrong with it
+        return schema.parse(schema.read_bytes(demo_paths(config)[0])).format_version == 1
+    return False
 
 
 def named_classes(keys: Mapping[str, Any], files: ConfigFiles) -> Keys:
@@ -118,6 +134,8 @@ def _starting_as_demo(config: TrainConfig) -> TrainConfig:
     with suppress(UserError):  # loading the demo says what is wrong with it
         mode, difficulty, seed = start_of(demo_paths(config)[0])
         stated = {"mode": mode, "difficulty": difficulty, "env_seed": seed or None}
+        if config.curriculum.forward:
+            del stated["env_seed"]
         config = config.replaced({k: v for k, v in stated.items() if config.get(k) is None})
     if config.env and (config.mode, config.difficulty) != (None, None):
         raise UserError("mode= and difficulty= are for Atari games, and cannot be used with env=.")

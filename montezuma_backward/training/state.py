@@ -39,6 +39,7 @@ class TrainResult:
     config: TrainConfig = field(repr=False)
     demo: Demo = field(repr=False)  # the one with the best score
     signal: int | None = field(default=None, repr=False)  # the one that asked for a stop
+    rates_success: bool = field(default=False, repr=False)  # `best_evaluation` is a success rate
 
     @property
     def metrics(self) -> list[Row]:

@@ -33,7 +33,7 @@ _REJOIN_STEPS = 2  # one step to tell the two games apart, and one to forget the
 
 
 class AtariSimulator(Simulator):
-    protocols = ("sticky", "noops", "epsilon", "deterministic")
+    protocols = ("sticky", "noops", "sticky_noops", "epsilon", "deterministic")
     reuses_envs = True
 
     def versions(self) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Gymnasium environments other than Atari's."""

@@ -1,0 +1,1 @@
+"""The search outside Atari, with cells made from an environment's observations."""
