@@ -7,6 +7,7 @@ Examples:
   python -m montezuma_backward.demo trim long.demo --score 5900 --out short.demo
   python -m montezuma_backward.demo render short.demo --out short.gif --speed 2
   python -m montezuma_backward.demo import play.npz --game breakout --out play.demo
+  python -m montezuma_backward.demo import door-v0_demos.pickle --game adroit_door --out door/a.demo
   python -m montezuma_backward.demo export montezuma-level-1 --minari montezuma/searched-v0
 """
 
@@ -19,12 +20,13 @@ from typing import Any
 
 import numpy as np
 
-from montezuma_backward.demos import hazards
+from montezuma_backward.demos import hazards, trajectories
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.importing import import_episodes
 from montezuma_backward.demos.minari_datasets import check_new_id, export_demos
 from montezuma_backward.demos.replay import ReplayError
 from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
+from montezuma_backward.envs.games import env_named
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.command import run_command
 from montezuma_backward.runtime.files import user_path
@@ -37,14 +39,15 @@ def facts(demo: Demo) -> dict[str, Any]:
         "game": demo.game,
         "mode": demo.mode,
         "difficulty": demo.difficulty,
+        "seed": None if demo.is_atari else demo.seed,
         "frames": demo.frames,
-        "seconds": round(demo.frames / FRAMES_PER_SECOND, 1),
+        "seconds": round(demo.frames / FRAMES_PER_SECOND, 1) if demo.is_atari else None,
         "score": demo.score,
         "positive_rewards": len(paying),
         "negative_rewards": int((demo.rewards < 0).sum()),
         "last_reward_frame": int(paying[-1]) + 1 if paying.size else None,
         "longest_wait_frames": hazards.longest_wait(demo.rewards)[1],
-        "action_changes": int(np.count_nonzero(np.diff(demo.actions))),
+        "action_changes": int(np.diff(demo.actions.reshape(demo.frames, -1), axis=0).any(1).sum()),
         "lives_lost": None if demo.lives is None else len(hazards.lost_life_frames(demo.lives)),
         "checkpoints": len(demo.checkpoints),
         "patches": len(demo.patches),
@@ -61,7 +64,7 @@ def show_warnings(demo: Demo) -> None:
 def info(options: argparse.Namespace) -> None:
     """Describe a demo."""
     demo = Demo.load(options.file, options.game)
-    if demo.lives is None:
+    if demo.lives is None and demo.is_atari:
         demo = replace(demo, lives=demo.verify().lives)
     if options.json:
         print(json.dumps(facts(demo)))
@@ -76,7 +79,7 @@ def info(options: argparse.Namespace) -> None:
 def verify(options: argparse.Namespace) -> None:
     """Replay a demo from the game's start and check every reward."""
     try:
-        demo = Demo.load(options.file, options.game).verify()
+        demo = Demo.load(options.file, options.game).verify(env_named(options.game))
     except ReplayError as error:
         if options.json:
             print(json.dumps(error.facts | {"verified": False}))
@@ -95,8 +98,8 @@ def _new_file(path: Path | str, options: argparse.Namespace) -> Path:
     return path
 
 
-def _write(demo: Demo, out: Path) -> None:
-    demo = demo.verify()
+def _write(demo: Demo, out: Path, game: str | None) -> None:
+    demo = demo.verify(env_named(game))
     demo.save(out)
     print(f"Wrote {out}: {demo.game}, {demo.score:,.10g} points in {demo.frames:,} frames.")
     show_warnings(demo)
@@ -105,7 +108,7 @@ def _write(demo: Demo, out: Path) -> None:
 def convert(options: argparse.Namespace) -> None:
     """Verify a demo and write it in today's format, with fresh checkpoints."""
     out = _new_file(options.out or f"{options.file.stem}-converted.demo", options)
-    _write(Demo.load(options.file, options.game), out)
+    _write(Demo.load(options.file, options.game), out, options.game)
 
 
 def trim(options: argparse.Namespace) -> None:
@@ -118,7 +121,7 @@ def trim(options: argparse.Namespace) -> None:
         raise UserError(f"The demo has only {demo.frames:,} frames. Give a smaller --frame.")
     else:
         demo = demo.until_frame(options.frame)
-    _write(replace(demo, origin=f"{demo.origin}; trimmed".removeprefix("; ")), out)
+    _write(replace(demo, origin=f"{demo.origin}; trimmed".removeprefix("; ")), out, options.game)
 
 
 def render(options: argparse.Namespace) -> None:
@@ -133,7 +136,9 @@ def render(options: argparse.Namespace) -> None:
     if sheet and sheet.exists() and not options.force:
         print(f"{sheet} exists, so no contact sheet is drawn. --force replaces it.")
         sheet = None
-    render_demo(Demo.load(options.file, options.game), video, sheet, options.speed)
+    render_demo(
+        Demo.load(options.file, options.game), video, sheet, options.speed, env_named(options.game)
+    )
     print("Wrote", " and ".join(str(path) for path in (video, sheet) if path))
 
 
@@ -144,6 +149,11 @@ def import_(options: argparse.Namespace) -> None:
     episodes = import_episodes(
         options.file, options.game, *settings, options.mode, options.difficulty
     )
+    if trajectories.is_trajectory_list(
+        options.file
+    ):  # some are expected to fail, as physics changes
+        kept = trajectories.kept_demos(options.file, episodes)
+        episodes = [episode for episode in episodes if episode.demo in kept]
     if len(episodes) == 1 and episodes[0].demo is None:
         raise UserError(f"Cannot use {options.file}. {episodes[0].note}")
     numbered = [out.with_stem(f"{out.stem}-{n}") for n in range(2, len(episodes) + 1)]
@@ -192,7 +202,7 @@ def make_parser() -> argparse.ArgumentParser:
         )
         sub.set_defaults(command=command)
         sub.add_argument("file", type=Path, metavar="FILE")
-        sub.add_argument("--game", help="the game, where the file does not say")
+        sub.add_argument("--game", help="the game or environment, where the file does not say")
     for command in (info, verify):
         subs[command].add_argument("--json", action="store_true", help="print one JSON object")
     for command, meaning in (

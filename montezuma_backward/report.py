@@ -36,10 +36,11 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--episodes", type=int, default=10, help="for each run's score; 0 for no score or clip"
     )
+    parser.add_argument("--env", help="a run's env=module:id, if you trust it to be imported")
     return parser
 
 
-def report(paths: list[Path], out: Path, episodes: int) -> None:
+def report(paths: list[Path], out: Path, episodes: int, env: str | None = None) -> None:
     if out.suffix.lower() not in (".html", ".htm", ".csv") or out.is_dir():
         raise UserError(f"--out must be a file that ends in .html or .csv, and {out} is not.")
     if episodes < 0:
@@ -51,14 +52,14 @@ def report(paths: list[Path], out: Path, episodes: int) -> None:
     with atomic_write(out) as file, torch_threads(1):
         for name, run in runs.items() if as_page else ():
             print(f"Looking at {name}", flush=True)
-            run.illustrate(episodes)
+            run.illustrate(episodes, env)
         file.write((page(runs) if as_page else as_csv(grouped(runs))).encode(errors="replace"))
     print(f"Wrote {out}")
 
 
 def main(arguments: list[str], world: World) -> None:
     options = make_parser().parse_args(arguments)
-    world.on_first_rank(lambda: report(options.runs, options.out, options.episodes))
+    world.on_first_rank(lambda: report(options.runs, options.out, options.episodes, options.env))
 
 
 if __name__ == "__main__":

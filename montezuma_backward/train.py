@@ -50,7 +50,7 @@ def print_farewell(result: TrainResult) -> None:
     headline = {"mastered": "The agent has mastered the demo", "budget": "The budget is spent"}
     standing = f"Starting point: frame {result.starting_point:,}."
     if result.best_evaluation is not None and result.rates_success:
-        standing = f"Success on unseen starts, of the best agent in training: {result.best_evaluation:.0%}."
+        standing = f"Best success on unseen starts in training: {result.best_evaluation:.0%}."
     elif result.best_evaluation is not None:
         standing = (
             f"Best mean score from the game's start in training: {result.best_evaluation:,.0f}."

@@ -10,5 +10,5 @@ python=${PYTHON:-python3}
 [ -x .venv/bin/pip ] || "$python" -m venv .venv
 
 extras=mpi,record
-[ "${1:-}" = --dev ] && extras=$extras,examples,minari,mlflow,wandb,dev
+[ "${1:-}" = --dev ] && extras=$extras,examples,minari,mlflow,robotics,wandb,dev
 .venv/bin/python -m pip install --constraint constraints.txt --editable ".[$extras]"

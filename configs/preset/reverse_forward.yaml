@@ -15,6 +15,8 @@ curriculum:
 imitation:
   first_batches: 1000
   batch_steps: 256
+policy:
+  feedforward_units: 128
 evaluation:
   share: 0.05
   episodes: 32
@@ -25,7 +27,8 @@ ppo:
   discount: 0.97
   demo_discount: 0.3
   gae_lambda: 0.95
-  learning_rate: 3e-4
+  learning_rate: 1e-3
+  target_kl: 0.015
   entropy_weight: 0.01
   value_weight: 1
 vector:

@@ -12,7 +12,7 @@ from montezuma_backward.algorithms.adam import FlatAdam
 from montezuma_backward.algorithms.all_reduce import GradientAllReduce
 from montezuma_backward.algorithms.auxiliary import AuxiliaryLoss, Minibatch
 from montezuma_backward.algorithms.learner import Rollout
-from montezuma_backward.algorithms.schedules import linear_schedule
+from montezuma_backward.algorithms.schedules import adapted_share, linear_schedule
 from montezuma_backward.config import PPOConfig
 from montezuma_backward.errors import UserError
 from montezuma_backward.models.policy import Policy
@@ -20,6 +20,7 @@ from montezuma_backward.runtime.heartbeat import HEARTBEAT
 from montezuma_backward.runtime.mpi import World
 
 _METRICS = ("grad_norm", "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
+_FIRST_RATE_SHARE = 0.05  # with `target_kl`: one large update would undo a cloned policy
 
 
 def normalised(advantages: Tensor, world: World) -> Tensor:
@@ -56,6 +57,7 @@ class PPO:
         self._team, self._learners = all_reduce.team, all_reduce.learners
         self._trained = nn.ModuleList([policy, *auxiliary])
         self.optimizer = FlatAdam(self._trained, config)
+        self._rate_share = _FIRST_RATE_SHARE if config.target_kl else 1.0
 
     def pretrain(self) -> None:
         self._trained.train()
@@ -66,7 +68,7 @@ class PPO:
 
     def update(self, rollout: Rollout, progress: float = 0.0) -> dict[str, float]:
         names = [*_METRICS, *(loss.metric for loss in self._auxiliary), "skipped_share"]
-        rate = self._config.learning_rate
+        rate = self._config.learning_rate * self._rate_share
         rate *= linear_schedule(self._config.final_learning_rate_share, progress)
         if self._team.size == 1:
             means = self._learn(rollout, rate, progress)
@@ -76,7 +78,11 @@ class PPO:
                 means[:] = self._learn(rollout.joined(shares), rate, progress)
             self._share_weights()
             self._team.broadcast(means)
-        return dict(zip(names, means.tolist(), strict=True)) | {"learning_rate": rate}
+        metrics = dict(zip(names, means.tolist(), strict=True))
+        self._rate_share = adapted_share(
+            self._rate_share, metrics["approx_kl"], self._config.target_kl
+        )
+        return metrics | {"learning_rate": rate}
 
     def _share_weights(self) -> None:
         """Give the team what its first rank has learned, and any running statistics too."""
@@ -168,10 +174,16 @@ class PPO:
 
     def state_dict(self) -> dict[str, Any]:
         weights = [{k: v.cpu() for k, v in loss.state_dict().items()} for loss in self._auxiliary]
-        return {"optimizer": self.optimizer.state_dict(), "auxiliary": [*filter(None, weights)]}
+        return {
+            "optimizer": self.optimizer.state_dict(),
+            "auxiliary": [*filter(None, weights)],
+            "rate_share": self._rate_share,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimizer.load_state_dict(state["optimizer"])
+        if self._config.target_kl:
+            self._rate_share = float(state.get("rate_share", 1))
         with_weights = [loss for loss in self._auxiliary if loss.state_dict()]
         for loss, weights in zip(with_weights, state["auxiliary"], strict=True):
             loss.load_state_dict(weights)

@@ -12,6 +12,8 @@ from montezuma_backward.config.types import (
     class_name,
 )
 
+ProtocolName = Literal["sticky", "noops", "sticky_noops", "epsilon", "deterministic", "stock"]
+
 
 class NetworkClasses(Section):
     encoder: Annotated[str, class_name("policy.encoder")] | None = None
@@ -27,9 +29,7 @@ class EvaluateConfig(Section):
     """The env= that the agent was trained with, if that is module:id."""
     episodes: int = Field(100, ge=1, le=1_000_000)
     """Episodes to play."""
-    protocol: Literal["sticky", "noops", "sticky_noops", "epsilon", "deterministic", "stock"] = (
-        "sticky"
-    )
+    protocol: ProtocolName = "sticky"
     """`sticky`, `noops`, `sticky_noops`, `epsilon`, `deterministic`, or `stock` (the default
     outside Atari). A list, or `all`, compares them."""
     seed: Seed = 0

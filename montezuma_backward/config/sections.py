@@ -244,6 +244,8 @@ class PPOConfig(Section):
     """Trades the advantage's bias (0) against its variance (1)."""
     learning_rate: Positive = 1e-3
     """Adam's step size."""
+    target_kl: Positive | None = None
+    """If set, the step size adapts, up to `learning_rate`, to keep an update's KL near this."""
     final_learning_rate_share: Weight = 1.0
     """The step size falls in a straight line to this share of itself as the budget is spent."""
     adam_epsilon: Positive = 1e-5

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from montezuma_backward.config import STICKY, PlayConfig
+from montezuma_backward.curriculum.goal_rule import own_episode_limit
 from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
 from montezuma_backward.envs.replay import Replay, Reset
 from montezuma_backward.envs.simulator import Simulator
@@ -63,8 +64,9 @@ class EvaluationEpisode(gym.Wrapper[Any, Any, Any, Any]):
 class UnseenEpisode(gym.Wrapper[Any, Any, Any, Any]):
     """From one of the environment's own starts that training never has, to the goal or the end."""
 
-    def __init__(self, simulator: Simulator, goal: Goal) -> None:
-        super().__init__(simulator.training_env(PlayConfig()))
+    def __init__(self, simulator: Simulator, goal: Goal, demo_frames: int) -> None:
+        play = PlayConfig(max_episode_frames=own_episode_limit(demo_frames))
+        super().__init__(simulator.training_env(play))
         self._goal, self._random = goal, np.random.default_rng()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:

@@ -15,6 +15,11 @@ from montezuma_backward.envs.tasks.replay import StepReplay
 _TIME_FACTOR = 1.3
 
 
+def own_episode_limit(demo_frames: int) -> int:
+    """For an environment that has no time limit of its own."""
+    return max(10 * demo_frames, 2000)
+
+
 class GoalRule(EpisodeRule):
     """Where the goal is only a score, an episode must earn what the rest of the demo does."""
 
@@ -36,6 +41,7 @@ class GoalRule(EpisodeRule):
     def begin_own(self, seed: int) -> Reset:
         """Start where the environment does, and play for as long as it allows."""
         self._begin(0)
+        self._last_frame = own_episode_limit(self.trace.goal_frame)
         random = self.env.np_random  # it also picks the later starts
         observation, info = self.env.reset(seed=seed)
         self.env.np_random = random

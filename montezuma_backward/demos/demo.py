@@ -14,7 +14,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from montezuma_backward.demos import hazards, legacy, schema
+from montezuma_backward.demos import hazards, legacy, schema, stepping
 from montezuma_backward.demos.replay import Patches, replay
 from montezuma_backward.envs.atari.corrections import counter_size, unwrapped
 from montezuma_backward.envs.atari.emulator import (
@@ -210,7 +210,9 @@ class Demo:
 
     @classmethod
     def _load_pickle(cls, path: Path, game: str | None) -> "Demo":
-        wanted = resolve_game(game) if game else None
+        from montezuma_backward.envs.games import env_named  # it reads demos
+
+        wanted = resolve_game(game) if game and not env_named(game) else None
         try:
             file = schema.parse(schema.read_bytes(path))
             game = _choose_game(file, wanted, path)
@@ -326,9 +328,17 @@ class Demo:
             emulator.select(self.mode, self.difficulty)
         return replay(emulator, self.actions, self.rewards, self.patches, first_frame, last_frame)
 
-    def verify(self) -> "Demo":
-        """Replay it all, and return the demo with that replay's lives and checkpoints."""
-        return self.continued([], self.origin)
+    def verify(self, env: str | None = None) -> "Demo":
+        """Replay it all, and return the demo with that replay's lives and checkpoints.
+
+        Name as `env` any environment of your own, as module:id.
+        """
+        if self.is_atari:
+            return self.continued([], self.origin)
+        with stepping.env_of(self, env) as made:
+            for _ in stepping.replay(self, made):
+                pass
+        return self
 
     def emulator_at(self, frame: int) -> Emulator:
         """A new emulator at `frame`, by replay: ALE can crash on a state from a file."""

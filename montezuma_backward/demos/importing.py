@@ -3,9 +3,8 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from montezuma_backward.demos import legacy, minari_datasets, schema
+from montezuma_backward.demos import legacy, minari_datasets, schema, trajectories
 from montezuma_backward.demos.alignment import Attempt, best_attempt, has_evidence
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.recordings import (
@@ -16,18 +15,18 @@ from montezuma_backward.demos.recordings import (
     read_recordings,
 )
 from montezuma_backward.demos.safe_pickle import load_dict
+from montezuma_backward.demos.trajectories import Imported
 from montezuma_backward.envs.atari.emulator import Emulator, find_game, resolve_game, rom_checksums
+from montezuma_backward.envs.games import env_named
+from montezuma_backward.envs.tasks.making import find_spec
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import or_bundled
 
 MAX_FRAME_SKIP = 60
-
-
-class Imported(NamedTuple):
-    """One episode of a file."""
-
-    demo: Demo | None
-    note: str  # how it was read, or why there is no demo
+_NEEDS_ENV = (
+    "It is not a demo. If it is a list of trajectories, name their environment with --game or "
+    "game=, such as adroit_door."
+)
 
 
 def import_demos(
@@ -44,6 +43,8 @@ def import_demos(
     With `partial`, an episode that departs from its rewards is kept as far as it replays.
     """
     episodes = import_episodes(path, game, frame_skip, full_action_space, partial, mode, difficulty)
+    if trajectories.is_trajectory_list(file := or_bundled(path, "demos")):
+        return trajectories.kept_demos(file, episodes)
     for number, (demo, note) in enumerate(episodes, 1):
         if demo is None:
             which = f"Episode {number}: " if len(episodes) > 1 else ""
@@ -63,12 +64,16 @@ def import_episodes(
     file = or_bundled(path, "demos")
     if frame_skip is not None and frame_skip not in range(1, MAX_FRAME_SKIP + 1):
         raise UserError(f"The frame skip must be 1 to {MAX_FRAME_SKIP}, not {frame_skip}.")
+    if trajectories.is_trajectory_list(file):
+        if not (env := env_named(game)):
+            raise UserError(f"Cannot use {file}. {_NEEDS_ENV}")
+        return trajectories.read(file, find_spec(env))
     try:
         recordings = _recordings(file)
     except UserError as error:
         raise UserError(f"Cannot use {file}. {error}") from error
     if recordings is None:
-        return [Imported(Demo.load(file, game).verify(), "It is a demo already.")]
+        return [Imported(Demo.load(file, game).verify(env_named(game)), "It is a demo already.")]
     first, episodes = recordings[0], []
     mode = first.mode if mode is None else mode
     difficulty = first.difficulty if difficulty is None else difficulty
@@ -88,8 +93,9 @@ def is_recording(path: Path) -> bool:
     """By its name, unless it is a pickle. An old demo with no rewards is not found this way."""
     if path.suffix.lower() in READERS and path.is_file():
         with path.open("rb") as file:
-            return file.read(1) != b"\x80"
-    return minari_datasets.is_dataset(path)
+            if file.read(1) != b"\x80":
+                return True
+    return trajectories.is_trajectory_list(path) or minari_datasets.is_dataset(path)
 
 
 def stated_game(path: Path) -> str:
@@ -107,6 +113,8 @@ def stated_variant(path: Path) -> tuple[int | None, int | None]:
 def _recordings(path: Path) -> list[Recording] | None:
     """None for a demo that has all that it needs."""
     recordings: list[Recording] | None
+    if trajectories.is_trajectory_list(path):
+        raise UserError(_NEEDS_ENV)
     if minari_datasets.is_dataset(path):
         recordings = minari_datasets.read_dataset(path)
     else:

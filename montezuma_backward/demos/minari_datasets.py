@@ -148,6 +148,8 @@ def export_demos(demos: Sequence[Demo], dataset_id: str) -> Path:
 
     A step is 4 frames if every demo holds its actions for so long, and else one.
     """
+    if not all(demo.is_atari for demo in demos):
+        raise UserError("Only demos of Atari games can be exported.")
     if len({(d.game, d.mode, d.difficulty) for d in demos}) != 1 or any(d.patches for d in demos):
         raise UserError(
             "A dataset takes demos of one game, mode and difficulty, and none with RAM patches."

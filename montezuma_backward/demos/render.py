@@ -1,6 +1,6 @@
 """Replay a demo into a video, and into a contact sheet of screens above its score."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -8,29 +8,36 @@ from PIL import Image, ImageDraw, ImageFont
 
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.hazards import lost_life_frames
-from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
+from montezuma_backward.demos.players import player_for
+from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import atomic_write
-from montezuma_backward.runtime.video import VIDEO_FPS, captioned, video_writer
+from montezuma_backward.runtime.video import captioned, video_writer
 
 
 def render_demo(
-    demo: Demo, video_path: Path | None, sheet_path: Path | None, speed: int = 1
+    demo: Demo,
+    video_path: Path | None,
+    sheet_path: Path | None,
+    speed: int = 1,
+    env: str | None = None,
 ) -> None:
-    emulator = demo.emulator_at(0)
     shot_frames = set(np.linspace(0, demo.frames, _SHOTS + 1)[1:].round().astype(int).tolist())
-    stride = speed * FRAMES_PER_SECOND // VIDEO_FPS
-    shots, lives, before = {}, [], emulator.screen()
-    with ExitStack() as files:
-        video = video_path and files.enter_context(video_writer(video_path, VIDEO_FPS))
-        for frame in demo.replay(emulator):
-            lives.append(emulator.lives())
-            screen = emulator.screen()
-            # Some games draw a thing only on every other frame.
-            pooled, before = np.maximum(screen, before), screen
+    shots, lives = {}, []
+    with ExitStack() as resources:
+        player = resources.enter_context(closing(player_for(demo, env)))
+        stride, fps = player.video_rate(speed)
+        video = video_path and resources.enter_context(video_writer(video_path, fps))
+        for frame in player.frames:
+            lives.append(player.lives())
+            in_video = video and (frame % stride == 0 or frame == demo.frames)
+            if not (in_video or frame in shot_frames):
+                continue
+            if (screen := player.picture()) is None:
+                raise UserError(f"{demo.game} gives no pictures here, so it cannot be rendered.")
             if frame in shot_frames:
-                shots[frame] = pooled
-            if video and (frame % stride == 0 or frame == demo.frames):
-                video.add(captioned(pooled, f"frame {frame:,}    score {demo.scores[frame]:,.10g}"))
+                shots[frame] = screen
+            if video and in_video:
+                video.add(captioned(screen, f"frame {frame:,}    score {demo.scores[frame]:,.10g}"))
     if sheet_path:
         with atomic_write(sheet_path) as file:
             _contact_sheet(demo.game, shots, demo.scores, np.array(lives)).save(file, "png")

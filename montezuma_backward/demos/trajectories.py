@@ -72,7 +72,7 @@ def _played(env: gym.Env[Any, Any], episode: Any, number: int) -> Imported:
         return Imported(None, "It does not succeed in this environment.")
     origin = f"trajectory {number} of an imported list, up to its first success"
     demo = replace(demo, actions=actions[: len(rewards)], rewards=np.array(rewards), origin=origin)
-    return Imported(demo, f"It succeeds after {demo.frames:,} steps.")
+    return Imported(demo, f"Trajectory {number} succeeds after {demo.frames:,} steps.")
 
 
 def kept_demos(path: Path, episodes: list[Imported]) -> list[Demo]:

@@ -9,8 +9,10 @@ import gymnasium as gym
 import numpy as np
 
 from montezuma_backward.config import PlayConfig, TrainConfig
+from montezuma_backward.config.evaluate import ProtocolName
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.replay import Replay, Reset, StateMatcher
+from montezuma_backward.envs.tasks import pictures
 from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.errors import UserError
 
@@ -21,7 +23,7 @@ class Simulator(ABC):
     """It holds only its config, so that it can be sent to workers."""
 
     protocols: tuple[str, ...] = ("sticky", "epsilon", "deterministic", "stock")
-    default_protocol = "sticky"
+    default_protocol: ProtocolName = "sticky"
     reuses_envs = False  # whether `reset` leaves nothing of a stock environment's last episode
 
     def __init__(self, config: TrainConfig) -> None:
@@ -79,7 +81,7 @@ class Simulator(ABC):
 
     def frames_per_second(self, env: Env) -> tuple[int, int]:
         """Of a stock environment, and of its steps once it is wrapped."""
-        rate = round(env.metadata.get("render_fps", 10))
+        rate = pictures.frames_per_second(env)
         return rate, rate
 
     def transcribed(self, env: Env, actions: list[int]) -> Env:

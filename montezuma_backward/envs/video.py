@@ -7,7 +7,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from montezuma_backward.envs.tasks.pictures import frames_per_second, picture
 from montezuma_backward.runtime.video import VideoWriter, video_writer, zoomed
+
+_MAX_FPS = 20
 
 
 class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
@@ -21,27 +24,33 @@ class EpisodeVideo(gym.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         super().__init__(env)
         self._path, self._every = path, every
-        self._fps = fps or round(env.metadata.get("render_fps", 10))
-        self._episode = -1
+        fps = fps or frames_per_second(env)
+        self._stride = -(-fps // _MAX_FPS)  # physics is slow to draw
+        self._fps, self._draws = round(fps / self._stride), True
+        self._episode, self._steps = -1, 0
         self._video: VideoWriter | None = None
         self._open_files = ExitStack()
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self.finish()
-        self._episode += 1
+        self._episode, self._steps = self._episode + 1, 0
         return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
-        if self._episode % self._every == 0 and self.render_mode == "rgb_array":
-            self._add(zoomed(np.asarray(self.env.render())))
+        if self._draws and self._episode % self._every == self._steps % self._stride == 0:
+            if (frame := picture(self.env)) is None:
+                self._draws = False
+            else:
+                self._add(zoomed(frame))
+        self._steps += 1
         return result
 
-    def _add(self, picture: np.ndarray) -> None:
+    def _add(self, frame: np.ndarray) -> None:
         if self._video is None:
             path = self._path.with_name(self._path.name.format(episode=self._episode))
             self._video = self._open_files.enter_context(video_writer(path, self._fps))
-        self._video.add(picture)
+        self._video.add(frame)
 
     def finish(self) -> None:
         self._open_files.close()

@@ -7,6 +7,7 @@ import numpy as np
 import pygame
 
 from montezuma_backward.envs.simulator import Simulator
+from montezuma_backward.envs.tasks.pictures import picture
 
 _SIZE = (840, 630)
 
@@ -22,14 +23,14 @@ class Viewer(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
         self._score += float(result[1])
-        if pygame.display.get_init() and self.render_mode == "rgb_array":
-            self._show(np.asarray(self.env.render()))
+        if pygame.display.get_init() and (screen := picture(self.env)) is not None:
+            self._show(screen)
         return result
 
     def _show(self, screen: np.ndarray) -> None:
         window = pygame.display.get_surface() or pygame.display.set_mode(_SIZE, pygame.RESIZABLE)
-        picture = pygame.surfarray.make_surface(screen.swapaxes(0, 1))
-        window.blit(pygame.transform.scale(picture, window.size), (0, 0))
+        surface = pygame.surfarray.make_surface(screen.swapaxes(0, 1))
+        window.blit(pygame.transform.scale(surface, window.size), (0, 0))
         pygame.display.set_caption(f"Score {self._score:,.10g}")
         pygame.display.flip()
         self._clock.tick(self._fps)

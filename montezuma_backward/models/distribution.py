@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-_FIRST_DEVIATION = 0.4
+_FIRST_DEVIATION = 0.6
+_LEAST_SPREAD = 0.1  # of the range, for an action that the demos hardly vary
 _UNBOUNDED = 1e30  # a checkpoint holds no infinity
 
 
@@ -18,6 +19,9 @@ class Distribution(Protocol):
 
     size: int  # of the head
     action_shape: tuple[int, ...]  # empty for discrete actions
+
+    def fit(self, actions: np.ndarray) -> None:
+        """Look at the demos' actions before a new run."""
 
     def completed(self, outputs: Tensor) -> Tensor:
         """The logits: the head's outputs, and any parameters of its own."""
@@ -91,27 +95,34 @@ class Categorical:
     def completed(self, outputs: Tensor) -> Tensor:
         return outputs
 
+    def fit(self, actions: np.ndarray) -> None:
+        pass
+
 
 class Gaussian(nn.Module):
     """Independent normal actions, whose learned deviations are the same in every state.
 
-    Samples are in units of half the action range, about its centre. Its logits are the means and
-    then the log deviations, and a `scale` divides the deviations.
+    Samples are in standard units of the demos' actions, so a joint that they move little is
+    explored little. The logits are the means and then the log deviations, which `scale` divides.
     """
 
     bounds: Tensor
+    units: Tensor
 
     def __init__(self, bounds: np.ndarray) -> None:
-        """`bounds` is [low, high]. An action with an infinite one is not rescaled."""
+        """`bounds` is [low, high]."""
         super().__init__()
         self.size = bounds.shape[1]
         self.action_shape = (self.size,)
         self.log_std = nn.Parameter(torch.full((self.size,), math.log(_FIRST_DEVIATION)))
-        self._low, self._high = low, high = bounds.clip(-_UNBOUNDED, _UNBOUNDED).astype(np.float32)
-        self.register_buffer("bounds", torch.tensor(np.stack([low, high])))
-        bounded = (low > -_UNBOUNDED) & (high < _UNBOUNDED) & (low < high)
-        self._centre = np.where(bounded, (low + high) / 2, 0)
-        self._half = np.where(bounded, (high - low) / 2, 1)
+        self.register_buffer("bounds", torch.tensor(bounds.clip(-_UNBOUNDED, _UNBOUNDED)).float())
+        self.register_buffer("units", torch.tensor([[0.0], [1.0]]).repeat(1, self.size))
+
+    def fit(self, actions: np.ndarray) -> None:
+        low, high = self.bounds.numpy()
+        actions, span = actions.clip(low, high), np.where(high - low < _UNBOUNDED, high - low, 2)
+        spread = np.maximum(actions.std(0), _LEAST_SPREAD * np.where(span, span, 1))
+        self.units.copy_(torch.tensor(np.stack([actions.mean(0), spread])))
 
     def completed(self, outputs: Tensor) -> Tensor:
         return torch.cat([outputs, self.log_std.expand_as(outputs)], -1)
@@ -130,10 +141,13 @@ class Gaussian(nn.Module):
         return mean + noise * np.exp(log_std) / np.asarray(scale, np.float32)[..., None]
 
     def playable(self, actions: np.ndarray) -> np.ndarray:
-        return (self._centre + self._half * actions).astype(np.float32).clip(self._low, self._high)
+        centre, spread = self.units.cpu().numpy()
+        return (centre + spread * actions).astype(np.float32).clip(*self.bounds.cpu().numpy())
 
     def uniform(self, random: np.random.Generator) -> np.ndarray:
-        return self.playable(random.uniform(-1, 1, self.size))
+        low, high = self.bounds.numpy()
+        unbounded = self.playable(random.standard_normal(self.size))
+        return np.where(high - low < _UNBOUNDED, np.float32(random.uniform(low, high)), unbounded)
 
     def margin(self, logits: np.ndarray, scale: float, noise: np.ndarray) -> np.ndarray:
         return np.zeros(logits.shape[:-1])
@@ -146,5 +160,5 @@ class Gaussian(nn.Module):
 
     def cloning_loss(self, logits: Tensor, actions: Tensor, smoothing: float) -> Tensor:
         """The squared error of the means. Cloning a deviation would end exploration."""
-        wanted = (actions.cpu().numpy().clip(self._low, self._high) - self._centre) / self._half
-        return functional.mse_loss(logits[..., : self.size], torch.from_numpy(wanted).to(logits))
+        wanted = (actions.float().clamp(*self.bounds) - self.units[0]) / self.units[1]
+        return functional.mse_loss(logits[..., : self.size], wanted)

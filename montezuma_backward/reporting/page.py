@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from montezuma_backward.evaluation.results import mean_text
+from montezuma_backward.evaluation.results import mean_text, success_text
 from montezuma_backward.reporting import plots
 from montezuma_backward.reporting.runs import Run, grouped
 from montezuma_backward.runtime.display import clock
@@ -33,6 +33,7 @@ def page(runs: Mapping[str, Run]) -> str:
         "data_url": _data_url,
         "clock": clock,
         "mean_text": mean_text,
+        "success_text": success_text,
         "number": "{:,.10g}".format,
         "yaml": lambda content: yaml.safe_dump(content, sort_keys=False, allow_unicode=True),
     }

@@ -9,6 +9,7 @@ from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import EvaluateConfig
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.envs.tasks.making import find_spec
 from montezuma_backward.errors import UserError
 from montezuma_backward.evaluation.agent import Agent
 from montezuma_backward.evaluation.episodes import play_episode
@@ -41,13 +42,14 @@ class Run:
     def read(cls, folder: RunFolder) -> "Run":
         return cls(folder, History.read(folder.metrics), Checkpoint.load(folder.path))
 
-    def illustrate(self, episodes: int) -> None:
+    def illustrate(self, episodes: int, trusted_env: str | None = None) -> None:
         """The slow part: it replays the demos and plays the agent."""
-        demos, rows = self._atari_demos(), self.history.places
+        demos, rows = self._playable_demos(trusted_env), self.history.places
+        env = self.checkpoint.config.env
         for number in range(min(len(rows[0]["places"]), _MAX_DEMOS_SHOWN) if rows else 0):
             places = hard_places(rows, number)
             middles = [(place.first_frame + place.last_frame) // 2 for place in places]
-            screens = footage.screens(demos[number], middles) if number < len(demos) else {}
+            screens = footage.screens(demos[number], middles, env) if number < len(demos) else {}
             shown = list(zip(places, map(screens.get, middles), strict=True))
             self.demos.append(DemoView(plots.heat_map(success_map(rows, number)), shown))
         if self.checkpoint.has_own_network:
@@ -57,12 +59,15 @@ class Run:
         elif demos and episodes:
             self._play(max(demos, key=lambda demo: demo.score), episodes)
 
-    def _atari_demos(self) -> list[Demo]:
-        if self.checkpoint.config.env:
-            self.notes.append("A report runs no code that a run names, so it does not play env=.")
+    def _playable_demos(self, trusted_env: str | None) -> list[Demo]:
+        env = self.checkpoint.config.env
+        if self.checkpoint.needs_import and env != trusted_env:
+            self.notes.append("A report runs no code that a run names. To play it, give --env.")
             return []
         count = len(self.checkpoint.demo["digest"].split())
         try:
+            if env:
+                find_spec(env)
             return [Demo.load(self.folder.demo(number)) for number in range(count)]
         except UserError as error:
             self.notes.append(f"There are no pictures. {error}")
@@ -72,8 +77,10 @@ class Run:
         agent = Agent(self.checkpoint)
         config = EvaluateConfig(
             checkpoint=str(self.folder.path),
-            max_episode_frames=demo.frames * 3 // 2 + _SPARE_FRAMES,
+            protocol=agent.simulator.default_protocol,
         )
+        if not agent.config.curriculum.forward:
+            config = config.replaced({"max_episode_frames": demo.frames * 3 // 2 + _SPARE_FRAMES})
         played = [play_episode(agent, config, number) for number in range(episodes)]
         self.results = summarise(played, config, self.checkpoint)
         self.clip = footage.clip(agent, demo)

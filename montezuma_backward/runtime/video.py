@@ -13,10 +13,14 @@ from PIL import Image, ImageDraw
 from montezuma_backward.runtime.files import atomic_write
 
 VIDEO_FPS = 20  # divides the game's rate, and a GIF's hundredths of a second
-_CAPTION_ROWS = 20
+_CAPTION_ROWS, _SMALL_SIDE = 20, 300
 
 
 def zoomed(screen: np.ndarray) -> np.ndarray:
+    """Doubled if it is small. Its sides are even, as a video needs."""
+    height, width = screen.shape[:2]
+    if max(height, width) > _SMALL_SIDE:
+        return screen[: height // 2 * 2, : width // 2 * 2]
     return screen.repeat(2, 0).repeat(2, 1)
 
 

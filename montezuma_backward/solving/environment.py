@@ -7,7 +7,7 @@ from typing import Any
 from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig
-from montezuma_backward.config.compose import validated
+from montezuma_backward.config.compose import checked_keys, take_paths, validated
 from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.envs import games
 from montezuma_backward.envs.registry import simulator_for
@@ -31,12 +31,17 @@ _FRAMES_WITH_GOAL, _FRAMES_WITH_SCORE = 50_000, 500_000
 
 def names_env(keys: Mapping[str, Any], files: ConfigFiles) -> bool:
     typed = {key: keys[key] for key in ("game", "env") if keys.get(key)}
-    if not typed and keys.get("run_dir"):
-        folder = SolveFolder(Path(keys["run_dir"]).expanduser())
+    paths = take_paths(
+        checked_keys({k: keys[k] for k in ("run_dir", "demo") if k in keys}, SolveConfig),
+        "run_dir",
+        "demo",
+    )
+    if not typed and paths.get("run_dir"):
+        folder = SolveFolder(Path(paths["run_dir"]))
         if folder.state_file.exists() or folder.resumable():
             return not folder.state_file.exists() and bool(Checkpoint.load(folder.path).config.env)
-    demo = keys.get("demo")
-    return bool(games.take(typed, str(demo) if demo else None, files).env)
+    demo = paths.get("demo")
+    return bool(games.take(typed, demo if isinstance(demo, str) else None, files).env)
 
 
 def _config(keys: Mapping[str, Any], files: ConfigFiles) -> tuple[TrainConfig, Checkpoint | None]:

@@ -73,7 +73,8 @@ class Parts:
         count = -(-self.config.evaluation.episodes // world.size)
         make_env: Callable[[], Env] = partial(EvaluationEpisode, self.simulator, self.replays)
         if self.goal and self.config.curriculum.forward:
-            make_env = partial(UnseenEpisode, self.simulator, self.goal)
+            longest = max(demo.frames for demo in self.demos)
+            make_env = partial(UnseenEpisode, self.simulator, self.goal, longest)
         return self._vector_env([make_env] * count, world)
 
     def _vector_env(self, factories: Sequence[Callable[[], Env]], world: World) -> VectorEnv:
@@ -144,6 +145,7 @@ def _policy(
     if source is None:
         policy = Policy(shape, action_count, config.policy, action_bounds=bounds)
         policy.encoder.fit(replays)
+        policy.distribution.fit(np.concatenate([replay.demo.actions for replay in replays]))
         return policy
     policy = source.trusting_network(config).policy()
     trained_on = policy.observation_shape, policy.action_count, policy.distribution.action_shape

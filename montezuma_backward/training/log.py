@@ -62,7 +62,8 @@ def introduction(parts: Parts, folder: RunFolder, state: TrainingState, ranks: i
             "To stop, send SIGUSR1 to mpirun. After Ctrl-C or SIGTERM it leaves little time to "
             f"save. To resume, give run_dir={shlex.quote(str(folder.path))}"
         ]
-    if not config.tracking.enabled:  # they are about sparse rewards, which tracking makes up for
+    # They are about sparse rewards, which tracking or a fitted discount makes up for.
+    if not (config.tracking.enabled or ppo.demo_discount):
         lines += [f"Warning: {warning}" for demo in parts.demos for warning in demo.warnings]
     return "\n".join(lines)
 

@@ -37,20 +37,21 @@ class Goal(NamedTuple):
             return cls("info")
         if terminated and said is None:
             # Where every step pays alike, as in CartPole, the end is a failure.
-            if rewards[-1] > rewards[:-1].max(initial=0):
+            if 0 < rewards[-1] >= 2 * rewards[:-1].max(initial=0):
                 return cls("finish", math.ulp(0))
-            if is_race(rewards[:-1]) and np.median(rewards) <= rewards[-1] <= 0:
-                return cls("finish", float(np.median(rewards)))
+            cost = float(np.median(rewards))  # of a step, in a race
+            if is_race(rewards[:-1]) and (rewards == cost).mean() > 0.5 and rewards[-1] >= cost:
+                return cls("finish", cost)
         return cls("score", nearly(float(rewards.sum())))
 
     @classmethod
     def shared(cls, goals: Sequence["Goal"]) -> "Goal":
         """The easiest of the demos' goals."""
-        kinds = [goal.kind for goal in goals]
-        if "info" in kinds and set(kinds) != {"info"}:
-            failing = next(number for number, kind in enumerate(kinds, 1) if kind != "info")
-            raise UserError(f"Demo {failing} never succeeds, and others do. Leave it out.")
-        return min(goal for goal in goals if goal.kind == max(kinds))
+        final = [goal.is_final for goal in goals]
+        if any(final) and not all(final):
+            failing = final.index(False) + 1
+            raise UserError(f"Demo {failing} does not reach the goal, and others do. Leave it out.")
+        return min(goals)
 
     @property
     def is_final(self) -> bool:

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.demos.replay import ReplayError
+from montezuma_backward.demos.stepping import TOLERANCE, check_reward
 from montezuma_backward.envs.replay import Reset
 from montezuma_backward.envs.simulator import Env
 from montezuma_backward.envs.tasks import making
@@ -16,7 +16,6 @@ from montezuma_backward.envs.tasks.goal import Goal, said_success
 from montezuma_backward.envs.tasks.states import AttributeState
 from montezuma_backward.errors import UserError
 
-_TOLERANCE = {"rtol": 1e-5, "atol": 1e-6}  # physics rounds differently on another processor
 _CHECKED_STARTS, _CHECKED_STEPS = 6, 500
 _PLAIN_WRAPPERS = (
     gym.wrappers.OrderEnforcing,
@@ -42,15 +41,15 @@ def _same(value: Any, other: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(_same, value, other))
     if np.asarray(value).dtype.kind == "f" and np.shape(value) == np.shape(other):
-        return bool(np.allclose(value, other, equal_nan=True, **_TOLERANCE))
+        return bool(np.allclose(value, other, equal_nan=True, **TOLERANCE))
     return np.array_equal(value, other)
 
 
 def _forgetful(start: int, step: int, outcome: str) -> UserError:
     return UserError(
         f"restore_state does not bring back all of the state: restored to step {start:,}, the "
-        f"demo's own actions give {outcome} at step {step:,}. Give the environment save_state() and "
-        "restore_state(state), which copy all that a step uses."
+        f"demo's own actions give {outcome} at step {step:,}. Give the environment save_state() "
+        "and restore_state(state), which copy all that a step uses."
     )
 
 
@@ -70,9 +69,7 @@ class StepReplay:
             if frame in starts:
                 randoms[frame] = deepcopy(env.np_random)
             observation, reward, terminated, _, info = env.step(action)
-            if not _same(float(reward), wanted := demo.rewards[frame]):
-                cause = f"it records a reward of {wanted:g}, but the game gives {float(reward):g}"
-                raise ReplayError.at(frame + 1, demo.game, demo.rewards, cause)
+            check_reward(demo, frame + 1, float(reward))
             saved.append((save_state(), deepcopy(observation), info.get("lives", 0)))
             endings.append(bool(terminated))
             said.append(said_success(info))

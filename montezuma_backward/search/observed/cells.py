@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 _BINS, _MAX_GRIDS = 16, 64
+_DEPTH_POWER = 8
 _IMAGE_SIDE, _SHADE_WIDTH = 16, 16
 
 
@@ -42,12 +43,23 @@ def exact_cells(points: np.ndarray) -> np.ndarray:
     return np.unique(points[:, 0], return_inverse=True)[1][:, None]
 
 
-def selection_weights(ranked_cells: np.ndarray, visited_cells: np.ndarray) -> np.ndarray:
+def rarities(ranked_cells: np.ndarray, visited_cells: np.ndarray) -> np.ndarray:
     """For entries in order of merit, the sum of 1 / visits^2 over the cells that each holds.
 
-    A cell is held by the first entry in it. An entry that holds none has weight 0.
+    A cell is held by the first entry in it, and each grid's cells add up to 1.
     """
     cells, firsts = np.unique(ranked_cells, return_index=True)
     visits = np.bincount(visited_cells.ravel(), minlength=cells[-1] + 1)[cells]
-    holders = firsts // ranked_cells.shape[1]
-    return np.bincount(holders, 1 / (1.0 + visits) ** 2, len(ranked_cells))
+    holders, grids = np.divmod(firsts, ranked_cells.shape[1])
+    weights = 1 / (1.0 + visits) ** 2
+    return np.bincount(holders, weights / np.bincount(grids, weights)[grids], len(ranked_cells))
+
+
+def selection_probabilities(rarity: np.ndarray, steps: np.ndarray, tries: np.ndarray) -> np.ndarray:
+    """A mixture of three choices: a rare entry, a rare one far from the start, and a new one.
+
+    An entry is new when a shorter way has been found, which going on from it passes along.
+    """
+    far = rarity * ((steps + 1) / (steps.max() + 1)) ** _DEPTH_POWER
+    weights = np.stack([rarity, far, np.sqrt(rarity) / (1 + tries) ** 3])
+    return (weights / weights.sum(1, keepdims=True)).mean(0)

@@ -1,6 +1,5 @@
 """Search the world of one seed: return to a rarely seen state, and hold random actions."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from montezuma_backward.search.observed import cells
 
 MAX_ENTRIES = 20_000
 _MAX_VISITS = 20_000  # a sample of the observations so far, by which cells are rare
-_ROLLOUTS, _ACTIONS = 16, 8  # in a round, and in a rollout
+_ROLLOUTS, _ACTIONS = 24, 5  # in a round, and in a rollout
 _HOLDS_PER_EPISODE, _DEFAULT_HOLD, _DEFAULT_LIMIT = 25, 4, 1000
 _OVERTIME = 2  # a way that takes this many time limits can still be shortened
 _MIN_SHORTENING_FRAMES, _LONGEST_SHORTENING = 2000, 3
@@ -49,6 +48,7 @@ class Entry:
     point: np.ndarray  # what its cells are made from
     state: Any
     random_state: Any  # with it, a noisy environment replays too
+    tries: int = 0
 
 
 class WorldSearch:
@@ -60,6 +60,8 @@ class WorldSearch:
         limit = (stock.spec and stock.spec.max_episode_steps) or getattr(stock, "max_steps", None)
         self.limit = int(limit or _DEFAULT_LIMIT)
         self._longest_hold = max(limit // _HOLDS_PER_EPISODE, 1) if limit else _DEFAULT_HOLD
+        # A force needs time to move anything, and a discrete action often does its work at once.
+        self._hold_power = 1 if isinstance(env.action_space, gym.spaces.Box) else 3
         self._save_state = env.get_wrapper_attr("save_state")
         self.frames, self.best, self._solved_at = 0, Path(), 0
         self._is_whole = False
@@ -95,7 +97,7 @@ class WorldSearch:
     def play_round(self) -> None:
         longest = self.best.steps - 1 if self.solved else _OVERTIME * self.limit
         weights = self._weigh(longest)
-        chosen = self._random.choice(len(weights), _ROLLOUTS, p=weights / weights.sum())
+        chosen = self._random.choice(len(weights), _ROLLOUTS, p=weights)
         starts = [self.entries[row] for row in chosen]
         found = [new for start in starts for new in self._rollout(start, _ACTIONS, longest)]
         self.entries += found
@@ -104,7 +106,7 @@ class WorldSearch:
             self._visits = self._random.permutation(self._visits)[: _MAX_VISITS * 3 // 4]
 
     def _weigh(self, longest: int) -> np.ndarray:
-        """Keep only the entries that are the best of some cell, and return their weights."""
+        """Keep only the entries that are the best of some cell, and return their chances."""
         start, *others = self.entries
         ranked = sorted(
             (entry for entry in others if entry.path.steps < longest),
@@ -116,10 +118,11 @@ class WorldSearch:
             numbers = cells.exact_cells(points)
         else:
             numbers = cells.grid_cells(points, np.random.default_rng(self.seed))
-        weights = cells.selection_weights(numbers[: len(ranked)], numbers[len(ranked) :])
+        weights = cells.rarities(numbers[: len(ranked)], numbers[len(ranked) :])
         kept = np.union1d(0, np.argsort(-weights)[: min(np.count_nonzero(weights), MAX_ENTRIES)])
         self.entries = [ranked[row] for row in kept]
-        return weights[kept]
+        steps, tries = np.array([(entry.path.steps, entry.tries) for entry in self.entries]).T
+        return cells.selection_probabilities(weights[kept], steps, tries)
 
     def _entry(self, path: Path, observation: np.ndarray) -> Entry:
         point = cells.fingerprint(observation) if self._is_whole else observation
@@ -127,11 +130,12 @@ class WorldSearch:
 
     def _rollout(self, start: Entry, actions: int, longest: int) -> Iterator[Entry]:
         env, path = self._env, start.path
+        start.tries += 1
         env.reset()  # for wrappers that count steps
         env.get_wrapper_attr("restore_state")(start.state)
         env.np_random.bit_generator.state = start.random_state
         for _ in range(actions):
-            hold = int(math.exp(self._random.uniform(0, math.log(self._longest_hold + 1))))
+            hold = 1 + int(self._longest_hold * self._random.random() ** self._hold_power)
             last = min(self.limit, longest) if path.steps < self.limit else longest
             action, rewards = self._action(), []
             for _ in range(min(hold, last - path.steps)):

@@ -1,0 +1,38 @@
+"""Replay a demo of an environment other than Atari's, checking every reward."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from montezuma_backward.demos.replay import ReplayError
+from montezuma_backward.envs.tasks import making
+from montezuma_backward.errors import UserError
+
+if TYPE_CHECKING:
+    from montezuma_backward.demos.demo import Demo
+
+TOLERANCE: dict[str, Any] = {"rtol": 1e-5, "atol": 1e-6}  # physics rounds differently elsewhere
+
+
+def check_reward(demo: "Demo", frame: int, actual: float) -> None:
+    if not np.isclose(actual, wanted := demo.rewards[frame - 1], **TOLERANCE):
+        cause = f"it records a reward of {wanted:g}, but the game gives {actual:g}"
+        raise ReplayError.at(frame, demo.game, demo.rewards, cause)
+
+
+def env_of(demo: "Demo", named: str | None = None, renders: bool = False) -> gym.Env[Any, Any]:
+    """The one that the user has `named`, or else the demo's own, unless that needs an import."""
+    if not (named or making.is_plain_id(demo.game)):
+        raise UserError(f"The demo is of {demo.game!r}. Name its environment as --game module:id.")
+    return making.make(making.find_spec(named or demo.game), renders)
+
+
+def replay(demo: "Demo", env: gym.Env[Any, Any]) -> Iterator[int]:
+    """Yields each frame that it reaches, from 0."""
+    making.reset(env, demo.seed, demo.options)
+    yield 0
+    for frame, action in enumerate(making.playable(demo.actions, env.action_space), 1):
+        check_reward(demo, frame, float(env.step(action)[1]))
+        yield frame
