@@ -22,11 +22,10 @@ import numpy as np
 
 from montezuma_backward.demos import hazards, trajectories
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.demos.importing import import_episodes
+from montezuma_backward.demos.importing import env_named, import_episodes
 from montezuma_backward.demos.minari_datasets import check_new_id, export_demos
 from montezuma_backward.demos.replay import ReplayError
 from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND
-from montezuma_backward.envs.games import env_named
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.command import run_command
 from montezuma_backward.runtime.files import user_path

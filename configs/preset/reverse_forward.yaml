@@ -10,7 +10,7 @@ curriculum:
   forward: true
   start_rule: frontier
   explore_logit_scale: 1
-  mastery_rate: 0.97
+  mastery_rate: 0.95
   mastery_episodes: 200
 imitation:
   first_batches: 1000

@@ -210,7 +210,7 @@ class Demo:
 
     @classmethod
     def _load_pickle(cls, path: Path, game: str | None) -> "Demo":
-        from montezuma_backward.envs.games import env_named  # it reads demos
+        from montezuma_backward.demos.importing import env_named
 
         wanted = resolve_game(game) if game and not env_named(game) else None
         try:

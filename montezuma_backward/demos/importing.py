@@ -17,7 +17,6 @@ from montezuma_backward.demos.recordings import (
 from montezuma_backward.demos.safe_pickle import load_dict
 from montezuma_backward.demos.trajectories import Imported
 from montezuma_backward.envs.atari.emulator import Emulator, find_game, resolve_game, rom_checksums
-from montezuma_backward.envs.games import env_named
 from montezuma_backward.envs.tasks.making import find_spec
 from montezuma_backward.errors import UserError
 from montezuma_backward.runtime.files import or_bundled
@@ -87,6 +86,16 @@ def import_episodes(
             )
         )
     return episodes
+
+
+def env_named(name: str | None) -> str | None:
+    """The environment that a `--game` stands for, if it is no Atari game."""
+    if not name or find_game(name):
+        return None
+    from montezuma_backward.config.files import ConfigFiles  # these load Hydra
+    from montezuma_backward.envs.games import find
+
+    return name if ":" in name else find(name, ConfigFiles()).env
 
 
 def is_recording(path: Path) -> bool:

@@ -39,13 +39,6 @@ def find(name: str, files: ConfigFiles) -> Game:
     return Game(game, max(fitting, key=lambda o: ("game", o) in files.own, default="other"))
 
 
-def env_named(name: str | None) -> str | None:
-    """The environment that a `--game` stands for, if it is no Atari game."""
-    if not name or find_game(name):
-        return None
-    return name if ":" in name else find(name, ConfigFiles()).env
-
-
 def named(game: Any, env: str | None, files: ConfigFiles) -> Game:
     """Beside `env=`, a `game=` that is no config of an environment is only a label."""
     option = str(game).lower()

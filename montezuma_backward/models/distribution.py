@@ -113,7 +113,7 @@ class Gaussian(nn.Module):
         """`bounds` is [low, high]."""
         super().__init__()
         self.size = bounds.shape[1]
-        self.action_shape = (self.size,)
+        self.action_shape: tuple[int, ...] = (self.size,)
         self.log_std = nn.Parameter(torch.full((self.size,), math.log(_FIRST_DEVIATION)))
         self.register_buffer("bounds", torch.tensor(bounds.clip(-_UNBOUNDED, _UNBOUNDED)).float())
         self.register_buffer("units", torch.tensor([[0.0], [1.0]]).repeat(1, self.size))
@@ -146,7 +146,7 @@ class Gaussian(nn.Module):
 
     def uniform(self, random: np.random.Generator) -> np.ndarray:
         low, high = self.bounds.numpy()
-        unbounded = self.playable(random.standard_normal(self.size))
+        unbounded = self.playable(random.standard_normal(self.action_shape))
         return np.where(high - low < _UNBOUNDED, np.float32(random.uniform(low, high)), unbounded)
 
     def margin(self, logits: np.ndarray, scale: float, noise: np.ndarray) -> np.ndarray:

@@ -52,6 +52,8 @@ def introduction(parts: Parts, folder: RunFolder, state: TrainingState, ranks: i
     lines += [f"Demos beside those: {len(others)}"] * bool(others)
     lines += [f"Preset: {config.preset}, on {parts.policy.device}"]
     lines += [f"Ranks: {ranks}, each with {config.vector.envs_on_each(ranks)} environments"]
+    if config.curriculum.forward and config.imitation.enabled:
+        lines += ["It imitates the demos, and is evaluated on seeds that it does not train on."]
     if config.init_from and not state.updates:
         lines += [f"Network: that of {config.init_from}"]
     if (share := linear_schedule(ppo.final_learning_rate_share, state.schedule_progress)) != 1:

@@ -36,10 +36,10 @@ def find_spec(name: str) -> EnvSpec:
                 if env_id not in gym.registry:
                     with suppress(ModuleNotFoundError):
                         import_module(library)
-        if env_id in gym.registry:
-            return gym.spec(env_id)
-        with gym.make(env_id) as env:  # it takes an id with no version, or guesses at a slip
-            return gym.spec(env.spec.id if env.spec else env_id)
+        if env_id not in gym.registry:
+            with gym.make(env_id) as env:  # it takes an id with no version, or guesses at a slip
+                env_id = env.spec.id if env.spec else env_id
+        return gym.spec(env_id)
     except (gym.error.Error, ImportError, ValueError) as error:
         raise _cannot_make(name, error) from error
 

@@ -27,9 +27,9 @@ def for_policy(env: gym.Env[Any, Any], keeps_images: bool = True) -> gym.Env[Any
     else:
         raise UserError(f"Observations of {space} cannot be made into a vector.")
     example = convert(space.sample())
-    bounds = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
+    low, high = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
     return gym.wrappers.TransformObservation(
-        env, convert, gym.spaces.Box(*bounds, example.shape, example.dtype)
+        env, convert, gym.spaces.Box(low, high, example.shape, example.dtype)
     )
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from montezuma_backward.config import PlayConfig, TrainConfig
@@ -122,13 +123,13 @@ class Lead:
         with closing(self._simulator.training_env(PlayConfig())) as env:
             env.action_space.seed(0)
             env.reset(seed=0)
-            actions, rewards, over = [], [], False
+            actions, rewards, over = list[Any](), list[Any](), False
             while len(actions) < 50 and not over:
                 actions.append(env.action_space.sample())
                 _, reward, terminated, truncated, _ = env.step(actions[-1])
                 rewards.append(reward)
                 over = terminated or truncated
-        self._simulator.replay(Demo(str(self._config.env), actions, rewards))  # type: ignore[arg-type]
+        self._simulator.replay(Demo(str(self._config.env), np.array(actions), np.array(rewards)))
 
     def _share_spent(self) -> float:
         config, record = self._config, self._record
