@@ -197,3 +197,37 @@ class Till(gym.Env):
 
     def restore_state(self, state):
         self.time, self.lives = state
+
+
+class Slider(gym.Env):
+    """A task with no methods for its state: push a puck to a target that the seed picks."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (2,), np.float64)
+    action_space = gym.spaces.Box(-2.0, 4.0, (2,), np.float32)
+
+    @classmethod
+    def demo(cls, seed):
+        env = gym.make("Slider-v0")
+        target = env.reset(seed=seed)[0][1]
+        noise = np.random.default_rng(seed).uniform(-1, 1, 14)
+        return Demo.from_env(env, [[target / 1.4, n] for n in noise], seed=seed)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.target = 0.0, (options or {}).get("target") or self.np_random.uniform(1, 3)
+        return np.array([self.place, self.target]), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.place += 0.1 * float(action[0])
+        success = abs(self.place - self.target) < 0.1
+        return (
+            np.array([self.place, self.target]),
+            float(success),
+            False,
+            False,
+            {"success": success},
+        )
+
+
+gym.register("Slider-v0", Slider, max_episode_steps=30)

@@ -40,6 +40,7 @@ def test_minigrid_trains_from_a_config_folder_and_is_imported_only_if_named(tmp_
 def test_an_environment_named_on_the_command_line_is_learned(tmp_path):
     Demo.from_env(Lock(), Lock.CODE).save(tmp_path / "lock.demo")
     arguments = [f"env={LOCK}", f"demo={tmp_path}", f"run_dir={tmp_path / 'run'}", "play.sticky=0"]
+    arguments += ["preset=backward"]
     arguments += ["vector.workers=0", "curriculum.window_frames=2", "stop_when_mastered=true"]
     train(*read_arguments([*arguments, "total_frames=1"]), World())
     assert train(*read_arguments([*arguments, "total_frames=1e5"]), World()).ending == "mastered"
@@ -56,8 +57,8 @@ def test_an_environment_named_on_the_command_line_is_learned(tmp_path):
     ("arguments", "message"),
     [
         ("env=absent:X-v0", "No module named 'absent'"),
-        ("env=CartPole-v1", "save_state"),
-        ("env=Pendulum-v1", "must be Discrete"),
+        ("env=CartPole-v1", "actions outside"),
+        ("env=Pendulum-v1", "actions outside"),
         (f"env={LOCK} preset=guided", "is for Atari games"),
         ("game=pong", "Give that as env="),
     ],

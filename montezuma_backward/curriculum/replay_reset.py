@@ -23,6 +23,9 @@ from montezuma_backward.errors import UserError
 
 DemoSource = Demo | Replay | EpisodeRuleFactory
 
+# Where the goal is only a score, the reward is seldom sparse, and needs no backward phase first.
+_OWN_SHARE_FOR_SCORE = 0.5
+
 
 class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
     """Starts each episode at a moment of `demo`, or of one of several, where `starts` says.
@@ -127,6 +130,8 @@ class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
         self._demo = options.get("demo", self._pick_demo() if asked is None else 0)
         self._rule = rule = self.rules[self._demo]
         self._seed, share = None, 0 if options else self.own_starts.share
+        if self.config.forward and not (options or rule.goal_is_final):
+            share = max(share, _OWN_SHARE_FOR_SCORE)
         if share and isinstance(rule, GoalRule) and self.np_random.random() < share:
             self._seed = self.own_starts.sample(self.np_random)
             return rule.begin_own(self._seed)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -20,6 +20,7 @@ from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.envs.tasks.observations import for_policy
 from montezuma_backward.envs.tasks.replay import StepReplay
 from montezuma_backward.envs.tasks.states import with_states
+from montezuma_backward.errors import UserError
 
 _CHECKED_DEMOS = 3  # on which restores are tried
 
@@ -62,7 +63,13 @@ class RestorableSimulator(Simulator):
             return [StepReplay(env, demo, n < _CHECKED_DEMOS) for n, demo in enumerate(demos)]
 
     def goal(self, replays: Sequence[Replay]) -> Goal:
-        return Goal.shared([replay.goal for replay in replays if isinstance(replay, StepReplay)])
+        own = cast("Sequence[StepReplay]", replays)
+        goals = [replay.goal for replay in own]
+        has_goal = any(replay.goal.is_final or replay.said_failure for replay in own)
+        failing = [number for number, goal in enumerate(goals, 1) if not goal.is_final]
+        if has_goal and failing and self.config.curriculum.forward:
+            raise UserError(f"Demo {failing[0]} does not reach the goal. Use only demos that do.")
+        return min(goals)  # the easiest
 
     def training_env(self, play: PlayConfig) -> Env:
         for key in ("epsilon", "noop_max", "fire_on_reset"):

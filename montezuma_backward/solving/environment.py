@@ -88,6 +88,8 @@ def solve(
                 found.signal,
             )
         config = config.replaced({"demo": str(folder.path / "found")})
+        if not (_sets_imitation(keys) or world.on_first_rank(lambda: _has_goal(config))):
+            config = config.replaced({"imitation.first_batches": 0})  # such a demo is mostly luck
     if config.stop_when_mastered is None:
         config = config.replaced(
             {"stop_when_mastered": world.on_first_rank(lambda: _has_goal(config))}
@@ -106,6 +108,10 @@ def _search_config(
     return validated(
         ExploreConfig, shared | {"out": out, "demos": _DEMOS}, {"processes": keys.get("processes")}
     )
+
+
+def _sets_imitation(keys: Mapping[str, Any]) -> bool:
+    return any(key.startswith("imitation") for key in keys)
 
 
 def _has_goal(config: TrainConfig) -> bool:

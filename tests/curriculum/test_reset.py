@@ -161,7 +161,7 @@ def test_wrong_pairings_are_refused(first_room):
         ReplayResetEnv(AtariSteps("pong"), first_room)
     with pytest.raises(UserError, match="ClipReward would be bypassed"):
         ReplayResetEnv(gym.wrappers.ClipReward(gym.make("ALE/Pong-v5"), -1, 1), first_room)
-    with pytest.raises(UserError, match="save_state"):
+    with pytest.raises(UserError, match="actions outside"):
         ReplayResetEnv(gym.make("CartPole-v1"), first_room)
     with pytest.raises(ReplayError, match="at frame 1 "):
         ReplayResetEnv(AtariSteps("pong"), Demo("pong", [0], [1]))

@@ -132,7 +132,7 @@ def test_a_demo_keeps_its_seed_for_training_and_evaluation(tmp_path, capsys):
     wrapped.reset(seed=9, options={"start_frame": 0})
     assert [wrapped.step(action)[1] for action in code][-1] >= 1
 
-    config, _ = read_arguments(["env=Seeded-v0", f"demo={tmp_path / 'a.demo'}"])
+    config, _ = read_arguments(["env=Seeded-v0", "preset=backward", f"demo={tmp_path / 'a.demo'}"])
     simulator = simulator_for(config)
     simulator.reset(stock := simulator.stock_env(0, 100), 5)
     assert code == stock.unwrapped.CODE

@@ -38,7 +38,7 @@ def test_a_run_folder_holds_what_the_interface_promises(short_run):
     assert (config["game"], config["total_frames"]) == ("montezuma_revenge", 2000)
     for name in ("latest.pt", "best.pt"):
         assert (
-            torch.load(short_run / "checkpoints" / name, weights_only=True)["format_version"] == 2
+            torch.load(short_run / "checkpoints" / name, weights_only=True)["format_version"] == 3
         )
 
 

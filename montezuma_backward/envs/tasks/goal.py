@@ -1,13 +1,12 @@
 """What counts as a success in an environment, as its demos show."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from montezuma_backward.demos.hazards import is_race
-from montezuma_backward.errors import UserError
 
 _SUCCESS_KEYS = ("success", "is_success")
 _SLACK = 0.05  # of a score that is to be matched
@@ -43,15 +42,6 @@ class Goal(NamedTuple):
             if is_race(rewards[:-1]) and (rewards == cost).mean() > 0.5 and rewards[-1] >= cost:
                 return cls("finish", cost)
         return cls("score", nearly(float(rewards.sum())))
-
-    @classmethod
-    def shared(cls, goals: Sequence["Goal"]) -> "Goal":
-        """The easiest of the demos' goals."""
-        final = [goal.is_final for goal in goals]
-        if any(final) and not all(final):
-            failing = final.index(False) + 1
-            raise UserError(f"Demo {failing} does not reach the goal, and others do. Leave it out.")
-        return min(goals)
 
     @property
     def is_final(self) -> bool:

@@ -65,8 +65,8 @@ def make(spec: EnvSpec, renders: bool = False) -> gym.Env[Any, Any]:
 
 
 def _cannot_make(name: str, error: BaseException) -> UserError:
-    cause = str(error.__cause__ or error).rstrip(".") or type(error).__name__
-    return UserError(f"Cannot make env={name}: {cause}. {_CURE}")
+    cause = str(error.__cause__ or error).rstrip(".") or f"it raises {type(error).__name__}"
+    return UserError(f"Cannot make env={name}: {cause}{'.' * (cause[-1] != '?')} {_CURE}")
 
 
 def is_continuous(space: gym.Space[Any]) -> bool:

@@ -14,8 +14,11 @@ def picture(env: gym.Env[Any, Any]) -> np.ndarray | None:
     """As RGB. No score depends on a picture, so a failure is only a warning."""
     if env.render_mode != "rgb_array":
         return None
-    if sys.platform == "linux" and "mujoco" in sys.modules and not os.environ.get("DISPLAY"):
-        os.environ.setdefault("MUJOCO_GL", "egl")  # its default needs a desktop
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        # Their defaults need a desktop. MuJoCo's import would fail on a machine with no EGL.
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        if "mujoco" in sys.modules:
+            os.environ.setdefault("MUJOCO_GL", "egl")
     try:
         frame = env.render()
     except Exception as error:  # A missing graphics library can raise nearly anything.

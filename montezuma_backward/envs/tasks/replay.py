@@ -77,6 +77,7 @@ class StepReplay:
         self.lives = np.array(lives)
         verdict = None if set(said) <= {None} else any(said)
         self.goal = Goal.of_episode(demo.rewards, any(endings[-1:]), verdict)
+        self.said_failure = verdict is False
         # None where the rewards say which frame it is.
         self.goal_frame = said.index(True) + 1 if verdict else None
         if self.goal.kind == "finish":
