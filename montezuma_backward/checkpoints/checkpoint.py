@@ -139,6 +139,12 @@ class Checkpoint:
     def goal(self) -> Goal | None:
         return _GOAL.validate_python(self.demo.get("goal"))
 
+    def naming_env(self, named: str | None) -> "Checkpoint":
+        """With the user's `module:id` in place of a bare id, which a script registered."""
+        if named and self.config.env and named.rpartition(":")[2] == self.config.env:
+            return replace(self, config=self.config.replaced({"env": named}))
+        return self
+
     def require_env(self, named: str | None) -> None:
         """Making `module:id` imports the module, and a file alone must never run code."""
         if self.config.env and self.config.env != named and (named or self.needs_import):

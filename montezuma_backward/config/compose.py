@@ -146,6 +146,8 @@ def composed(
     """Compose `config_name` with Hydra, where `base` is the config that `defaults` names."""
     ConfigStore.instance().store("defaults", dict(base))
     overrides = [f"{key}={text}" for key, text in as_texts(dict(typed)).items()]
+    if "reset_options" in typed:  # it replaces a game's options, where Hydra would merge them
+        overrides.insert(0, "reset_options=null")
     # The user's own program may be using Hydra, which has one state for the whole process.
     theirs, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from montezuma_backward.config import PPOConfig, RewardConfig, components
+from montezuma_backward.config import RewardConfig, TrainConfig, components
 from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
 from montezuma_backward.curriculum.score_trace import last_start_of
 from montezuma_backward.demos.hazards import is_race
@@ -15,9 +15,9 @@ from montezuma_backward.envs.replay import Replay
 from montezuma_backward.envs.simulator import Env, Simulator
 
 
-def fitted_discount(config: PPOConfig, replays: Sequence[Replay]) -> float:
-    steps = np.mean([last_start_of(replay) / replay.frames_per_step + 1 for replay in replays])
-    return max(config.discount, float((config.demo_discount or 0) ** (1 / steps)))
+def fitted_discount(config: TrainConfig, replays: Sequence[Replay]) -> float:
+    steps = np.mean([last_start_of(r, config.curriculum) / r.frames_per_step + 1 for r in replays])
+    return max(config.ppo.discount, float((config.ppo.demo_discount or 0) ** (1 / steps)))
 
 
 def scaled_to_demos(

@@ -9,7 +9,7 @@ from montezuma_backward.curriculum.episode_rule import EpisodeRule
 from montezuma_backward.envs.episodes import EndReason
 from montezuma_backward.envs.replay import Reset
 from montezuma_backward.envs.simulator import Env
-from montezuma_backward.envs.tasks.goal import nearly
+from montezuma_backward.envs.tasks.goal import Goal, nearly
 from montezuma_backward.envs.tasks.replay import StepReplay
 
 _TIME_FACTOR = 1.3
@@ -25,8 +25,13 @@ class GoalRule(EpisodeRule):
 
     def __init__(self, env: Env, replay: StepReplay, config: CurriculumConfig) -> None:
         super().__init__(env, replay, config)
-        self._goal = replay.goal
+        self._goal = self._demos_goal = replay.goal
         self.goal_is_final = self._goal.is_final
+        # Where most steps pay, to end the episode at its goal would teach the agent to avoid it.
+        pays_often = (
+            replay.demo.rewards[: self.trace.goal_frame - 1] > 0
+        ).sum() * 2 > self.trace.goal_frame
+        self._ends_at_goal = self.goal_is_final and not pays_often
         self._never_loses = replay.demo.rewards.min() >= 0
 
     def begin(self, frame: int, exact: bool) -> Reset:
@@ -38,9 +43,10 @@ class GoalRule(EpisodeRule):
             self._last_frame = frame + left
         return self.replay.place(self.env, frame)
 
-    def begin_own(self, seed: int) -> Reset:
-        """Start where the environment does, and play for as long as it allows."""
+    def begin_own(self, seed: int, goal: Goal) -> Reset:
+        """Start where the environment does, with the `goal` of all demos together."""
         self._begin(0)
+        self._goal, self._bar = goal, goal.bar
         self._last_frame = own_episode_limit(self.trace.goal_frame)
         random = self.env.np_random  # it also picks the later starts
         observation, info = self.env.reset(seed=seed)
@@ -51,7 +57,7 @@ class GoalRule(EpisodeRule):
         self.start_frame = self.frame = frame
         self.score, self.success = float(self.trace.scores[frame]), False
         self._bar = self.score + nearly(self.trace.scores[-1] - self.score)
-        self._last_frame = math.inf
+        self._goal, self._last_frame = self._demos_goal, math.inf
 
     def step(self, observation: Any, reward: float, frames: int) -> float:
         self.frame += frames
@@ -60,7 +66,7 @@ class GoalRule(EpisodeRule):
 
     def notice(self, reward: float, game_over: bool, info: Mapping[str, Any]) -> None:
         if self.goal_is_final:
-            self.success = self._goal.is_reached(reward, game_over, info)
+            self.success |= self._goal.is_reached(reward, game_over, info)
         else:
             self.success = bool(self.score >= self._bar - self.config.allowed_deficit)
 
@@ -68,6 +74,6 @@ class GoalRule(EpisodeRule):
         """`notice` has judged the last step."""
 
     def end_reason(self) -> EndReason | None:
-        if self.success and self.goal_is_final:
+        if self.success and self._ends_at_goal:
             return "goal"
         return "time_limit" if self.frame >= self._last_frame else None

@@ -12,12 +12,14 @@ from montezuma_backward.config import CurriculumConfig
 from montezuma_backward.curriculum.episode_rule import EpisodeRule, EpisodeRuleFactory, ScoreRule
 from montezuma_backward.curriculum.forward import OwnStarts
 from montezuma_backward.curriculum.goal_rule import GoalRule
+from montezuma_backward.curriculum.score_trace import is_judged_by_goal
 from montezuma_backward.curriculum.start_rule import DemoStarts, Start, make_rules
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
 from montezuma_backward.envs.registry import adapted, replay_for
 from montezuma_backward.envs.replay import Replay, Reset
 from montezuma_backward.envs.simulator import Env
+from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.envs.tasks.replay import StepReplay
 from montezuma_backward.errors import UserError
 
@@ -63,6 +65,9 @@ class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
         self.starts = tuple(DemoStarts(rule, 1 / len(start_rules)) for rule in start_rules)
         self.own_starts = OwnStarts(float(self.config.forward and not self.config.enabled))
         self._seed: int | None = None
+        replays = (rule.replay for rule in self.rules)
+        goals = [replay.goal for replay in replays if isinstance(replay, StepReplay)]
+        self._own_goal = min(goals, default=Goal("score"))
         if starting_point is not None:
             self.starting_point = starting_point
 
@@ -70,9 +75,7 @@ class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
         if callable(source):
             return source(self.env, self.config)
         replay = replay_for(self.env, source) if isinstance(source, Demo) else source
-        if isinstance(replay, StepReplay) and (
-            self.config.forward or replay.goal.kind == "info" or replay.demo.actions.ndim == 2
-        ):
+        if isinstance(replay, StepReplay) and is_judged_by_goal(replay, self.config):
             return GoalRule(self.env, replay, self.config)
         return ScoreRule(self.env, replay, self.config)
 
@@ -134,7 +137,7 @@ class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
             share = max(share, _OWN_SHARE_FOR_SCORE)
         if share and isinstance(rule, GoalRule) and self.np_random.random() < share:
             self._seed = self.own_starts.sample(self.np_random)
-            return rule.begin_own(self._seed)
+            return rule.begin_own(self._seed, self._own_goal)
         start, rule.goal_frame = (
             self._pick_start() if asked is None else Start(_checked(asked, rule))
         )

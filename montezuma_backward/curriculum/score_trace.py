@@ -23,8 +23,14 @@ def _lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
     return lowest
 
 
-def _goal_frame(replay: Replay) -> int:
-    if stated := getattr(replay, "goal_frame", None):
+def is_judged_by_goal(replay: Replay, config: CurriculumConfig) -> bool:
+    """Outside Atari. Otherwise discrete actions are judged by score, as in the first release."""
+    return config.forward or replay.demo.actions.ndim == 2
+
+
+def _goal_frame(replay: Replay, config: CurriculumConfig | None = None) -> int:
+    stated = getattr(replay, "goal_frame", None)
+    if stated and config and is_judged_by_goal(replay, config):
         return int(stated)
     if is_race(replay.demo.rewards):
         return int(np.flatnonzero(replay.demo.rewards)[-1]) + 1
@@ -37,9 +43,9 @@ def _goal_frame(replay: Replay) -> int:
     return int(rewarded[-1]) + 1
 
 
-def last_start_of(replay: Replay) -> int:
+def last_start_of(replay: Replay, config: CurriculumConfig | None = None) -> int:
     """The last step's boundary before the goal."""
-    return (_goal_frame(replay) - 1) // replay.frames_per_step * replay.frames_per_step
+    return (_goal_frame(replay, config) - 1) // replay.frames_per_step * replay.frames_per_step
 
 
 class ScoreTrace:
@@ -50,9 +56,9 @@ class ScoreTrace:
 
     def __init__(self, replay: Replay, config: CurriculumConfig) -> None:
         demo = replay.demo
-        self.last_start = last_start_of(replay)
+        self.last_start = last_start_of(replay, config)
         rewarded = np.flatnonzero(demo.rewards > 0)
-        self.goal_frame, self.is_race = _goal_frame(replay), is_race(demo.rewards)
+        self.goal_frame, self.is_race = _goal_frame(replay, config), is_race(demo.rewards)
         self.scores = demo.scores[: self.goal_frame + 1]
         self._goal_score = float(self.scores[-1])
         self._deficit = config.allowed_deficit + _TOLERANCE

@@ -16,6 +16,7 @@ import numpy as np
 
 from montezuma_backward.demos import hazards, legacy, schema, stepping
 from montezuma_backward.demos.replay import Patches, replay
+from montezuma_backward.envs.atari import levels
 from montezuma_backward.envs.atari.corrections import counter_size, unwrapped
 from montezuma_backward.envs.atari.emulator import (
     ALE_VERSION,
@@ -116,7 +117,7 @@ class Demo:
             rewards.append(float(reward))
             if terminated or truncated:
                 break
-        name = env.spec.id if env.spec else type(env.unwrapped).__name__
+        name = stepping.name_of(env)
         played = given[: len(rewards)]
         demo = cls(name, played, np.array(rewards), origin=origin, seed=int(seed), options=options)
         demo = demo._warning_of_cut(len(actions))
@@ -359,6 +360,17 @@ class Demo:
             patches={at: ram for at, ram in self.patches.items() if at <= frame},
             cut_frames=0,
         )
+
+    def before_endless_rewards(self) -> "Demo":
+        """Up to its last gain before any that comes from a bug that pays for ever."""
+        if self.game == levels.GAME:
+            emulator = self.emulator_at(0)
+            watch, last_gain = levels.LevelWatch(emulator.ram), 0
+            for frame in self.replay(emulator):
+                if watch.is_endless(reward := self.rewards[frame - 1]):
+                    return self.until_frame(last_gain)
+                last_gain = frame if reward > 0 else last_gain
+        return self
 
     def until_score(self, score: float) -> "Demo":
         """The demo up to the frame at which it first has `score`."""

@@ -17,6 +17,7 @@ from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.recordings import MAX_EPISODES, Recording, episodes_of
 from montezuma_backward.demos.schema import read_bytes
 from montezuma_backward.envs.atari.emulator import find_game, gymnasium_id
+from montezuma_backward.envs.atari.stock import is_stock_env
 from montezuma_backward.errors import UserError
 
 MAX_EPISODE_BYTES = 4 * 2**30  # Minari unpacks an episode's observations with its actions
@@ -128,7 +129,7 @@ def write_dataset(dataset_id: str, episodes: Iterable[EpisodeRecorder], descript
             dataset = minari.create_dataset_from_buffers(
                 dataset_id,
                 [],
-                first.env.spec,
+                first.env.spec if is_stock_env(first) else None,  # only those can be made again
                 description=description,
                 jpeg_encoding=False,
                 **spaces,

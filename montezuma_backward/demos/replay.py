@@ -9,6 +9,10 @@ from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.errors import UserError
 
 Patches = Mapping[int, dict[int, int]]  # frame -> RAM address -> value
+_CURE = (
+    "Check that it is for this game, with one action per frame from the game's start and no "
+    "sticky actions."
+)
 
 
 class ReplayError(UserError):
@@ -17,11 +21,10 @@ class ReplayError(UserError):
     facts: dict[str, Any]  # game, frames, score, departs_at_frame
 
     @classmethod
-    def at(cls, frame: int, game: str, rewards: np.ndarray, cause: str) -> "ReplayError":
-        error = cls(
-            f"The demo does not replay on {game}: at frame {frame:,} {cause}. Check that it is for "
-            "this game, with one action per frame from the game's start and no sticky actions."
-        )
+    def at(
+        cls, frame: int, game: str, rewards: np.ndarray, cause: str, cure: str = _CURE
+    ) -> "ReplayError":
+        error = cls(f"The demo does not replay on {game}: at frame {frame:,} {cause}. {cure}")
         score = float(rewards.sum())
         error.facts = {
             "game": game,

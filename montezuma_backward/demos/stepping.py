@@ -7,6 +7,8 @@ import gymnasium as gym
 import numpy as np
 
 from montezuma_backward.demos.replay import ReplayError
+from montezuma_backward.envs.atari.emulator import find_game
+from montezuma_backward.envs.atari.stock import is_stock_env
 from montezuma_backward.envs.tasks import making
 from montezuma_backward.errors import UserError
 
@@ -14,12 +16,20 @@ if TYPE_CHECKING:
     from montezuma_backward.demos.demo import Demo
 
 TOLERANCE: dict[str, Any] = {"rtol": 1e-5, "atol": 1e-6}  # physics rounds differently elsewhere
+_CURE = "Check that it is for this environment, and that reset(seed=) fixes all of its randomness."
 
 
 def check_reward(demo: "Demo", frame: int, actual: float) -> None:
     if not np.isclose(actual, wanted := demo.rewards[frame - 1], **TOLERANCE):
         cause = f"it records a reward of {wanted:g}, but the game gives {actual:g}"
-        raise ReplayError.at(frame, demo.game, demo.rewards, cause)
+        raise ReplayError.at(frame, demo.game, demo.rewards, cause, _CURE)
+
+
+def name_of(env: gym.Env[Any, Any]) -> str:
+    """For its demos. A name such as Blackjack-v1 must not pass for an Atari game's."""
+    spec = env.spec or env.unwrapped.spec
+    name = spec.id if spec else type(env.unwrapped).__name__
+    return f"gymnasium:{name}" if find_game(name) and not is_stock_env(env) else name
 
 
 def env_of(demo: "Demo", named: str | None = None, renders: bool = False) -> gym.Env[Any, Any]:

@@ -17,6 +17,7 @@ from montezuma_backward.demos import schema
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.recordings import MAX_EPISODES
 from montezuma_backward.demos.safe_pickle import load_list
+from montezuma_backward.demos.stepping import name_of
 from montezuma_backward.envs.tasks import making
 from montezuma_backward.envs.tasks.goal import Goal, said_success
 from montezuma_backward.errors import UserError, warn
@@ -36,25 +37,27 @@ def is_trajectory_list(path: Path) -> bool:
         return bool(re.match(rb"(\x80.(\x95.{8})?)?\]|\(l", file.read(12), re.DOTALL))
 
 
-def read(path: Path, spec: EnvSpec) -> list[Imported]:
+def read(path: Path, spec: EnvSpec, options: dict[str, Any] | None = None) -> list[Imported]:
     """Play each in the environment. It is a demo if it still succeeds, and ends where it does."""
     try:
         episodes = load_list(schema.read_bytes(path))
         if not 0 < len(episodes) <= MAX_EPISODES:
             raise UserError(f"A file may have 1 to {MAX_EPISODES:,} episodes. Split it.")
         with closing(making.make(spec)) as env:
-            return [_played(env, episode, number) for number, episode in enumerate(episodes)]
+            return [
+                _played(env, episode, number, options or {})
+                for number, episode in enumerate(episodes)
+            ]
     except UserError as error:
         raise UserError(f"Cannot use {path}. {error}") from error
 
 
-def _played(env: gym.Env[Any, Any], episode: Any, number: int) -> Imported:
+def _played(env: gym.Env[Any, Any], episode: Any, number: int, options: dict[str, Any]) -> Imported:
     try:
         actions = np.asarray(episode["actions"]).reshape(-1, *env.action_space.shape or ())
         state, seed = episode.get("init_state_dict"), episode.get("seed", 0)
-        options = making.with_lists({"initial_state_dict": state}) if state else {}
-        name = env.spec.id if env.spec else ""
-        demo = Demo(name, actions, np.zeros(len(actions)), seed=seed, options=options)
+        options = making.with_lists({"initial_state_dict": state}) if state else options
+        demo = Demo(name_of(env), actions, np.zeros(len(actions)), seed=seed, options=options)
         demo.as_file()
     except (LookupError, TypeError, ValueError) as error:
         raise UserError(

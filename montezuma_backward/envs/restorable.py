@@ -47,12 +47,17 @@ class RestorableSimulator(Simulator):
 
     @cached_property
     def _spec(self) -> EnvSpec:
-        """It goes to workers with the simulator, so they can make what a script has registered."""
         return making.find_spec(str(self.config.env))
+
+    def prepare(self) -> None:
+        """With its spec, a worker can make an environment that only a script has registered."""
+        self._spec = self._spec
 
     def load_demos(self, path: Path) -> list[Demo]:
         if trajectories.is_trajectory_list(path):
-            return trajectories.kept_demos(path, trajectories.read(path, self._spec))
+            return trajectories.kept_demos(
+                path, trajectories.read(path, self._spec, self.config.reset_options)
+            )
         return super().load_demos(path)
 
     def replay(self, demo: Demo) -> StepReplay:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -19,6 +19,13 @@ from montezuma_backward.errors import UserError
 Env = gym.Env[Any, Any]
 
 
+class LevelCounter(Protocol):
+    levels: int  # finished so far
+
+    def is_endless(self, reward: float) -> bool:
+        """Call after every step. Returns whether its reward comes from a bug that pays for ever."""
+
+
 class Simulator(ABC):
     """It holds only its config, so that it can be sent to workers."""
 
@@ -28,6 +35,10 @@ class Simulator(ABC):
 
     def __init__(self, config: TrainConfig) -> None:
         self.config = config
+
+    def prepare(self) -> None:
+        """Look up what a worker could not, before it is sent to one."""
+        return
 
     def versions(self) -> dict[str, str]:
         """Of what a score depends on, for its results file."""
@@ -77,6 +88,10 @@ class Simulator(ABC):
 
     def opening_action(self, env: Env) -> int | None:
         """The action that must begin an evaluation episode, if there is one."""
+        return None
+
+    def level_counter(self, env: Env) -> LevelCounter | None:
+        """For an evaluation episode of a game that has levels to count or bugs to catch."""
         return None
 
     def frames_per_second(self, env: Env) -> tuple[int, int]:

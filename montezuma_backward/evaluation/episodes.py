@@ -46,8 +46,9 @@ class Episode(NamedTuple):
     number: int
     score: float
     frames: int
-    ending: str  # game_over, time_limit, life_lost or stop_at_score
+    ending: str  # game_over, time_limit, life_lost, stop_at_score or endless_reward
     success: bool | None = None  # outside Atari
+    levels: int | None = None  # finished, where they are counted
 
 
 Steps = Generator[np.ndarray, Any, Episode]  # yields each observation, and is sent the action
@@ -77,6 +78,7 @@ def _steps(
         agent.reset(agent_seed)
         score, steps, ending, goal, reached = 0.0, 0, "", agent.goal, False
         forced: Any = simulator.opening_action(env)
+        counter = simulator.level_counter(env)
         while not ending:
             if protocol.epsilon and noise.random() < protocol.epsilon:
                 forced = agent.policy.distribution.uniform(noise)
@@ -85,9 +87,11 @@ def _steps(
             observation, reward, game_over, cut, info = env.step(
                 action if forced is None else forced
             )
-            score, steps, forced = score + float(reward), steps + 1, None
+            endless = bool(counter and counter.is_endless(float(reward)))
+            score, steps, forced = score + (0 if endless else float(reward)), steps + 1, None
             reached = reached or bool(goal and goal.is_reached(float(reward), game_over, info))
             endings = {
+                "endless_reward": endless,
                 "game_over": game_over,
                 "stop_at_score": config.stop_at_score is not None and score >= config.stop_at_score,
                 "life_lost": config.end_on_life_loss and info.get("lives", 0) < lives,
@@ -95,7 +99,8 @@ def _steps(
             }
             ending = next((name for name, happened in endings.items() if happened), "")
     success = reached or goal.is_matched(score) if goal else None
-    return Episode(number, score, info.get("episode_frame_number", steps), ending, success)
+    frames = info.get("episode_frame_number", steps)
+    return Episode(number, score, frames, ending, success, counter.levels if counter else None)
 
 
 def play_episode(
@@ -136,6 +141,7 @@ def episode_as_demo(agent: Agent, config: EvaluateConfig, number: int) -> Demo:
         Demo.empty(agent.game), mode=agent.config.mode, difficulty=agent.config.difficulty
     )
     demo = start.continued(actions, origin)
+    demo = demo.before_endless_rewards()
     gains = np.flatnonzero(demo.rewards > 0)
     return demo.until_frame(int(gains[-1]) + 1) if gains.size else demo
 

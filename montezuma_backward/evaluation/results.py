@@ -145,6 +145,7 @@ def summarise(
             },
             "scores": scores,
             "frames": [episode.frames for episode in episodes],
+            **({} if episodes[0].levels is None else {"levels": [e.levels for e in episodes]}),
             "endings": [episode.ending for episode in episodes],
         }
     )
@@ -174,13 +175,19 @@ def success_text(results: dict[str, Any]) -> str:
 
 
 def describe(results: dict[str, Any]) -> str:
-    return (
-        f"{results['game']}, protocol {_protocol_text(results)}, "
-        f"episodes: {len(results['scores'])}\n"
-        f"Mean score (95% interval): {mean_text(results)}\n"
-        f"At the demo's {results['training']['demo']['score']:,.10g} or above: "
-        f"{_share_text(results)}"
-    ) + (f"\nSuccess: {success}" if (success := success_text(results)) else "")
+    count, demo_score = len(results["scores"]), results["training"]["demo"]["score"]
+    lines = [
+        f"{results['game']}, protocol {_protocol_text(results)}, episodes: {count}",
+        f"Mean score (95% interval): {mean_text(results)}",
+        f"At the demo's {demo_score:,.10g} or above: {_share_text(results)}",
+    ]
+    if success := success_text(results):
+        lines += [f"Success: {success}"]
+    if any(levels := results.get("levels", ())):
+        lines += [f"Finished a level: {np.count_nonzero(levels)} of {count}; most: {max(levels)}"]
+    if endless := results["endings"].count("endless_reward"):
+        lines += [f"Ended, without its points, at a bug that pays for ever: {endless} of {count}"]
+    return "\n".join(lines)
 
 
 def comparison(

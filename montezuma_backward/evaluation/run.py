@@ -70,6 +70,7 @@ def _evaluate_one(plan: Plan, index: int, callbacks: Callbacks, world: World) ->
     _, config, checkpoint, out = plan.evaluations[index]
     # The plan holds only networks that the user has named.
     agent = world.on_every_rank(lambda: Agent(checkpoint.trusting_network(checkpoint.config)))
+    world.on_every_rank(agent.simulator.prepare)
     video = out / "episode.mp4" if config.video else None
     episodes = world.on_first_rank(lambda: plan.unfinished.read(index, config.episodes))
     numbers = sorted(set(range(config.episodes)) - {episode.number for episode in episodes})

@@ -69,7 +69,7 @@ def plan_evaluations(keys: Mapping[str, Any]) -> Plan:
     names = short_names([path for path in paths if Path(path).is_absolute()])
     for path in paths:
         name = names.pop(0) if Path(path).is_absolute() else path  # a bundled agent's
-        checkpoint = Checkpoint.load(file := locate(path)).trusting(given)
+        checkpoint = Checkpoint.load(file := locate(path)).trusting(given).naming_env(given["env"])
         checkpoint.require_env(given["env"])
         checkpoint.require_trusted(components.NETWORK_KEYS)
         for protocol in _protocols(protocols, checkpoint):

@@ -42,9 +42,9 @@ class Unfinished:
         episodes = {}
         for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
             with suppress(ValueError, TypeError):  # a torn line, whose episode is played again
-                own, number, score, frames, ending, success = json.loads(line)
+                own, number, score, frames, ending, *others = json.loads(line)
                 if own == index and number in range(count):
-                    episodes[number] = Episode(number, float(score), int(frames), ending, success)
+                    episodes[number] = Episode(number, float(score), int(frames), ending, *others)
         return list(episodes.values())
 
     def add(self, index: int, episodes: Sequence[Episode]) -> None:

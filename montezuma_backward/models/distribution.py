@@ -115,7 +115,10 @@ class Gaussian(nn.Module):
         self.size = bounds.shape[1]
         self.action_shape: tuple[int, ...] = (self.size,)
         self.log_std = nn.Parameter(torch.full((self.size,), math.log(_FIRST_DEVIATION)))
-        self.register_buffer("bounds", torch.tensor(bounds.clip(-_UNBOUNDED, _UNBOUNDED)).float())
+        rounded = bounds.clip(-_UNBOUNDED, _UNBOUNDED).astype(np.float32)
+        outside = np.stack([rounded[0] < bounds[0], rounded[1] > bounds[1]])
+        inside = np.where(outside, np.nextafter(rounded, rounded[::-1]), rounded)
+        self.register_buffer("bounds", torch.tensor(inside))
         self.register_buffer("units", torch.tensor([[0.0], [1.0]]).repeat(1, self.size))
 
     def fit(self, actions: np.ndarray) -> None:

@@ -44,6 +44,7 @@ class Run:
 
     def illustrate(self, episodes: int, trusted_env: str | None = None) -> None:
         """The slow part: it replays the demos and plays the agent."""
+        self.checkpoint = self.checkpoint.naming_env(trusted_env)
         demos, rows = self._playable_demos(trusted_env), self.history.places
         env = self.checkpoint.config.env
         for number in range(min(len(rows[0]["places"]), _MAX_DEMOS_SHOWN) if rows else 0):

@@ -39,6 +39,17 @@ class Polisher:
         return self._pool.frames + self._start.emulator.frames_held - self._frames_before
 
     def demo(self, entry: Entry) -> Demo:
+        whole = self._polished(entry)
+        # A rollout cannot know that a key was taken before. The user's own part stays as it is.
+        if self._start.demo.frames < (demo := whole.before_endless_rewards()).frames < whole.frames:
+            self.warnings.append(
+                f"The demo is cut at frame {demo.frames:,}: its next reward comes from a bug in "
+                "the game that pays for ever. Search on with it as from_demo=."
+            )
+            return demo
+        return whole
+
+    def _polished(self, entry: Entry) -> Demo:
         # A changed trajectory hardly ever shows the same screens, so only RAM cells can guide it.
         if self._config.shorten and self._pool.config.cells == "ram" and not self._stop.is_set():
             entry = self._shorter(entry)

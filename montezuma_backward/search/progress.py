@@ -62,17 +62,17 @@ def within_limit(
     rams: np.ndarray, chosen: Sequence[int], more: Iterable[int], max_areas: float
 ) -> list[int]:
     """`chosen`, and each of `more` in turn that does not make too many areas of `rams`."""
-    kept = list(chosen)
+    kept, areas = list(chosen), distinct_rows(rams[:, list(chosen)])
     for address in more:
-        if distinct_rows(rams[:, [*kept, address]]) <= max(max_areas, distinct_rows(rams[:, kept])):
-            kept.append(address)
+        if (count := distinct_rows(rams[:, [*kept, address]])) <= max(max_areas, areas):
+            kept, areas = [*kept, address], count
     return kept
 
 
 def without_repeats(rams: np.ndarray, addresses: Iterable[int], gain: float = 1.0) -> list[int]:
     """Those that multiply the areas of the ones before them by more than `gain`."""
-    kept: list[int] = []
+    kept, areas = list[int](), 1
     for address in addresses:
-        if distinct_rows(rams[:, [*kept, address]]) > gain * distinct_rows(rams[:, kept]):
-            kept.append(address)
+        if (count := distinct_rows(rams[:, [*kept, address]])) > gain * areas:
+            kept, areas = [*kept, address], count
     return kept

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.levels import is_overtime
 from montezuma_backward.search.cells import is_worth_keeping, make_cells
 from montezuma_backward.search.changes import ChangeCounter
 from montezuma_backward.search.config import SearchConfig
@@ -68,6 +69,7 @@ class RolloutWorker:
             lost = (config.keep_lives and lives_lost > 0) or (
                 config.avoid_penalties and min(rewards) < 0
             )
+            lost = lost or (max(rewards) > 0 and is_overtime(emulator.game, emulator.ram()))
             cell, game_over = cells.read(emulator), emulator.game_over()
             passed.add(cell)
             if counter and lives == lives_before and not game_over:

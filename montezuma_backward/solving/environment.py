@@ -11,6 +11,7 @@ from montezuma_backward.config.compose import checked_keys, take_paths, validate
 from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.envs import games
 from montezuma_backward.envs.registry import simulator_for
+from montezuma_backward.errors import UserError
 from montezuma_backward.loggers.logger import Callback, Row, Stop
 from montezuma_backward.runtime.files import new_folder
 from montezuma_backward.runtime.mpi import World
@@ -40,7 +41,13 @@ def names_env(keys: Mapping[str, Any], files: ConfigFiles) -> bool:
         folder = SolveFolder(Path(paths["run_dir"]))
         if folder.state_file.exists() or folder.resumable():
             return not folder.state_file.exists() and bool(Checkpoint.load(folder.path).config.env)
+        if (folder.path / "found").is_dir():
+            raise UserError(
+                f"{folder.path} has not got past its search. Resume it with its first command."
+            )
     demo = paths.get("demo")
+    if isinstance(demo, str) and Path(demo).is_dir():
+        demo = str(min(Path(demo).glob("*.demo"), default=demo))
     return bool(games.take(typed, demo if isinstance(demo, str) else None, files).env)
 
 

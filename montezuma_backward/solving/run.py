@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -137,6 +137,7 @@ class Solver:
 
     # Search.
 
+    @cached_property
     def _given_demo(self) -> Demo | None:
         """Up to its last gain."""
         if not self.state.config.demo:
@@ -147,7 +148,7 @@ class Solver:
 
     def _last_demo(self) -> Demo | None:
         number = self._number
-        return Demo.load(self.folder.round_demo(number - 1)) if number else self._given_demo()
+        return Demo.load(self.folder.round_demo(number - 1)) if number else self._given_demo
 
     def _search_stage(self) -> ExploreConfig:
         number, began, budget = self._number, self._round.began, self._budget
@@ -155,7 +156,7 @@ class Solver:
         share *= (budget.round_end(began) - budget.share(began)) * self._search_lengths
         keys: dict[str, Any] = {"out": self.folder.found_demo(number)}
         keys |= budget.stage_keys(min(share, 1 - budget.share(began)))
-        given = self._given_demo()
+        given = self._given_demo
         if given and not given.emulator_at(given.frames).game_over():
             given.save(start := keys["out"].with_name("given.demo"))
             keys["from_demo"] = start

@@ -98,7 +98,7 @@ def build(
     simulator = simulator_for(config)
     replays = simulator.replays(demos)
     goal = simulator.goal(replays)
-    config = config.replaced({"ppo.discount": fitted_discount(config.ppo, replays)})
+    config = config.replaced({"ppo.discount": fitted_discount(config, replays)})
     routes = [
         Route(replay, simulator.state_matcher(replay), config.tracking)
         for replay in replays
@@ -123,6 +123,8 @@ def build(
 
     torch.manual_seed(config.seed)
     policy = _policy(config, replays, resumed, shape, actions)
+    if device.type == "mps" and any(b.dtype == torch.float64 for b in policy.buffers()):
+        raise UserError("Running normalisation needs float64, which mps lacks. Use device=cpu.")
     policy.mixed_precision = config.mixed_precision
     config = config.replaced({"policy.scenes": policy.encoder.config.scenes})  # `adapt` adds some
     check_minibatches(config.ppo, policy, config.vector.envs_on_each(world.size))

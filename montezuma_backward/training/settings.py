@@ -72,11 +72,14 @@ class _Sources:
         unset = {key: value for key, value in fallback.items() if not self.sets(key)}
         return compose.validated(TrainConfig, content, unset | self.given)
 
+    def discount_fallback(self) -> Keys:
+        """A discount that the user has given is not raised."""
+        return {"ppo.demo_discount": None} if self.sets("ppo.discount") else {}
+
     def new_run(self, fallback: Keys) -> TrainConfig:
         if self.typed.get("max_minutes", self.written.get("max_minutes")) not in (None, "null"):
             fallback = fallback | {"total_frames": None}  # it takes the place of a preset's budget
-        if self.sets("ppo.discount"):
-            fallback = fallback | {"ppo.demo_discount": None}
+        fallback = fallback | self.discount_fallback()
         compose_with = partial(self.composed, "train", compose.defaults_of(TrainConfig))
         config = compose_with(self.options, fallback)
         if not config.env or "preset" in self.options:
@@ -160,6 +163,7 @@ def _run_from_agent(sources: _Sources, config: TrainConfig) -> TrainConfig:
 
 
 def _resumed_run(sources: _Sources, resumed: Checkpoint) -> tuple[TrainConfig, Checkpoint]:
+    resumed = resumed.naming_env(sources.given.get("env"))
     resumed.require_env(sources.given.get("env"))
     resumed = resumed.trusting(sources.named_classes())
     if resumed.trainer is None:
@@ -170,7 +174,7 @@ def _resumed_run(sources: _Sources, resumed: Checkpoint) -> tuple[TrainConfig, C
     sources.given = {key: saved.pop(key) for key in (*PATH_KEYS, "env")} | sources.given
     if sources.given["env"]:
         sources.given["game"] = saved["game"]
-    config = sources.composed("defaults", saved, {}, {})
+    config = sources.composed("defaults", saved, {}, sources.discount_fallback())
     resumed.require_trusted(key for key in components.BUILT_IN if not sources.sets(key))
     if before.init_from and 0 < config.policy.scenes < before.policy.scenes:
         config = config.replaced({"policy.scenes": before.policy.scenes})  # it added some itself

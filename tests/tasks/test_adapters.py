@@ -98,6 +98,7 @@ def test_a_demo_shows_what_a_success_is(rewards, terminated, said, kind):
 
 
 def test_an_ending_that_does_not_pay_is_no_success():
+    assert not Goal.of_episode(np.array([0.1, 10]), True, None).is_reached(0.1, True, {})
     goal = Goal.of_episode(np.array([0, 0.8]), True, None)
     assert [goal.is_reached(*step, {}) for step in [(0.1, True), (0, True), (1, False)]] == [
         1,
@@ -136,6 +137,11 @@ def test_the_demo_commands_take_a_stock_environments_demo(tmp_path):
     assert json.loads(run("demo", "info", tmp_path / "short.demo", "--json"))["frames"] == 9
     run("demo", "render", "short.demo", cwd=tmp_path)
     assert {"short.mp4", "short.png"} < {path.name for path in tmp_path.iterdir()}
+
+
+def test_an_id_like_an_atari_games_is_not_taken_for_it():
+    demo = Demo.from_env(gym.make("Blackjack-v1"), [0])
+    assert not demo.verify().is_atari
 
 
 def test_a_demo_file_never_causes_an_import(tmp_path):

@@ -93,9 +93,22 @@ def test_starts_widen_only_after_the_backward_phase():
     assert manager.mastered
 
 
+def test_where_most_steps_pay_the_goal_does_not_end_an_episode():
+    def dense():
+        return gym.wrappers.TransformReward(gym.make("Slider-v0"), lambda reward: reward + 0.5)
+
+    demo = Demo.from_env(dense(), Slider.demo(0).actions)
+    env = ReplayResetEnv(dense(), demo, CONFIG)
+    env.reset(options={"start_frame": demo.frames - 1})
+    steps = [env.step(np.float32(demo.actions[-1])) for _ in range(7)]
+    assert [step[2:4] for step in steps] == [(False, False)] * 6 + [(False, True)]
+    assert steps[-1][4]["record"].success
+
+
 def test_a_gaussian_samples_what_it_evaluates_and_plays_within_bounds():
     gaussian = Gaussian(np.array([[0, -np.inf], [1, np.inf]]))
     gaussian.fit(np.array([[0.5, 10], [0.5, 30]]))
+    assert float(Gaussian(np.array([[-0.1], [0.1]])).playable(np.array([9.0]))[0]) <= 0.1
     logits = gaussian.completed(torch.tensor([[1.0, -1.0]])).detach()
     action = gaussian.sample(logits.numpy(), 2.0, np.array([[1.0, 0.0]]))
     assert action[0] == pytest.approx([1.3, -1])
@@ -163,6 +176,13 @@ def test_a_run_of_format_3_opens_and_resumes(tmp_path):
     before = latest(folder)["frames"]
     result = api.train(run_dir=folder, demo=folder / "demos", total_frames=before + 1)
     assert result.frames > before
+    api.evaluate(
+        checkpoint=folder,
+        env=f"gymnasium:{result.config.env}",
+        episodes=1,
+        video=False,
+        out=tmp_path,
+    )
     assert load_agent(folder).act(np.zeros(2, np.float32)).shape == (1,)
 
 

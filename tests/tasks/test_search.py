@@ -14,7 +14,21 @@ class Barren(Lock):
         return super().step(action)[0], 0.0, True, False, {}
 
 
-gym.register("Barren-v0", Barren)
+class Pit(Lock):
+    """Steps cost, and a wrong digit after the third ends the episode."""
+
+    def step(self, action):
+        observation, reward, terminated, *rest = super().step(action)
+        return observation, reward or -0.01, terminated and self.place > 2, *rest
+
+
+class AtTheGoal(Lock):
+    def step(self, action):
+        return super().step(action)[0], 1.0, True, False, {}
+
+
+for kind in (Barren, Pit, AtTheGoal):
+    gym.register(f"{kind.__name__}-v0", kind)
 
 
 def test_each_pair_of_varying_numbers_has_a_grid():
@@ -38,6 +52,12 @@ def test_a_search_opens_a_lock_and_goes_on_for_more_demos(tmp_path):
     assert [demo.seed for demo in second.demos.values()] == [0, 1]
     assert second.frames > first.frames
     assert "another seed" in refusal("explore", "env=Lock-v0", f"out={keys['out']}", "seed=1")
+
+
+@pytest.mark.parametrize("name", ["Pit-v0", "AtTheGoal-v0"])
+def test_a_search_ends_at_the_goal_that_pays(tmp_path, name):
+    result = api.explore(env=name, out=tmp_path / "a.demo", processes=1, total_frames=1e5)
+    assert (result.ending, Demo.load(tmp_path / "a.demo").rewards[-1]) == ("goal", 1)
 
 
 def test_a_demo_from_a_noisy_environment_replays(tmp_path):

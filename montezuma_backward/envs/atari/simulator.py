@@ -12,7 +12,7 @@ import numpy as np
 from montezuma_backward.config import PlayConfig
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.importing import is_recording
-from montezuma_backward.envs.atari import cache
+from montezuma_backward.envs.atari import cache, levels
 from montezuma_backward.envs.atari.emulator import (
     ALE_VERSION,
     FRAMES_PER_SECOND,
@@ -33,7 +33,7 @@ _REJOIN_STEPS = 2  # one step to tell the two games apart, and one to forget the
 
 
 class AtariSimulator(Simulator):
-    protocols = ("sticky", "noops", "sticky_noops", "epsilon", "deterministic")
+    protocols = ("sticky", "noops", "epsilon", "deterministic", "sticky_noops")
     reuses_envs = True
 
     def versions(self) -> dict[str, str]:
@@ -116,6 +116,11 @@ class AtariSimulator(Simulator):
         if not self.config.play.fire_on_reset:
             return None
         return int(env.get_wrapper_attr("get_action_meanings")().index("FIRE"))
+
+    def level_counter(self, env: Env) -> levels.LevelWatch | None:
+        if self.config.game != levels.GAME:
+            return None
+        return levels.LevelWatch(env.get_wrapper_attr("ale").getRAM)
 
     def frames_per_second(self, env: Env) -> tuple[int, int]:
         return FRAMES_PER_SECOND, round(FRAMES_PER_SECOND / self.config.observation.frame_skip)

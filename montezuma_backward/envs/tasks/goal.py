@@ -36,8 +36,8 @@ class Goal(NamedTuple):
             return cls("info")
         if terminated and said is None:
             # Where every step pays alike, as in CartPole, the end is a failure.
-            if 0 < rewards[-1] >= 2 * rewards[:-1].max(initial=0):
-                return cls("finish", math.ulp(0))
+            if 0 < rewards[-1] >= 2 * (usual := float(rewards[:-1].max(initial=0))):
+                return cls("finish", 1.01 * usual or math.ulp(0))  # a fall may pay as a step does
             cost = float(np.median(rewards))  # of a step, in a race
             if is_race(rewards[:-1]) and (rewards == cost).mean() > 0.5 and rewards[-1] >= cost:
                 return cls("finish", cost)

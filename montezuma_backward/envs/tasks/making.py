@@ -23,7 +23,7 @@ _CURE = (
 
 def is_plain_id(name: str) -> bool:
     """Whether it is an id that imports nothing of the writer's choice, so a file may name it."""
-    return bool(re.fullmatch(rf"(({'|'.join(_LIBRARIES)}):)?[\w./-]+-v\d+", name))
+    return bool(re.fullmatch(rf"((gymnasium|{'|'.join(_LIBRARIES)}):)?[\w./-]+-v\d+", name))
 
 
 def find_spec(name: str) -> EnvSpec:

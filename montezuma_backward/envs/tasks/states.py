@@ -8,8 +8,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-# Spaces, models, renderers and generators are no part of the state.
-_LIBRARY_TYPES = ("gymnasium", "mujoco", "pygame", "numpy.random")
+# Spaces, models, renderers and Gymnasium's own generator are no part of the state.
+_LIBRARY_TYPES = (
+    "gymnasium",
+    "mujoco",
+    "pygame",
+)
 _NOT_STATE = {
     *("spec", "metadata", "_np_random", "_np_random_seed", "_ezpickle_args", "_ezpickle_kwargs"),
     *("render_mode", "render_size", "screen", "surf", "clock", "window", "window_surface"),

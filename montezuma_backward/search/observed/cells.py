@@ -19,8 +19,8 @@ def fingerprint(observation: np.ndarray) -> np.ndarray:
     """One number that stands for an observation of whole numbers, or for a downscaled image."""
     if observation.ndim > 1:
         side = (_IMAGE_SIDE, _IMAGE_SIDE)
-        small = cv2.resize(observation[-1], side, interpolation=cv2.INTER_AREA)
-        observation = small // _SHADE_WIDTH
+        small = [cv2.resize(plane, side, interpolation=cv2.INTER_AREA) for plane in observation]
+        observation = np.array(small) // _SHADE_WIDTH
     return np.array([zlib.crc32(observation.tobytes())], float)
 
 

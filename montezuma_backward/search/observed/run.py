@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 
 from montezuma_backward.config import PlayConfig, TrainConfig
 from montezuma_backward.demos.demo import Demo
+from montezuma_backward.demos.stepping import name_of
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.envs.simulator import Simulator
 from montezuma_backward.envs.tasks import seeds
@@ -81,6 +82,7 @@ def explore(
         counts = world.gather(processes)
         lead = Lead(config, simulator, sum(counts), display or Display())
         world.on_first_rank(lambda: lead.open(callbacks, resources))
+        world.on_every_rank(simulator.prepare)
         own = slice(first := sum(counts[: world.rank]), first + processes)
         builders = [partial(Searcher, simulator)] * processes
         pool = resources.enter_context(closing(WorkerPool(builders)))
@@ -129,7 +131,7 @@ class Lead:
                 _, reward, terminated, truncated, _ = env.step(actions[-1])
                 rewards.append(reward)
                 over = terminated or truncated
-        self._simulator.replay(Demo(str(self._config.env), np.array(actions), np.array(rewards)))
+        self._simulator.replay(Demo(name_of(env), np.array(actions), np.array(rewards)))
 
     def _share_spent(self) -> float:
         config, record = self._config, self._record
@@ -166,7 +168,7 @@ class Lead:
                 self._turns.append(turn)
         record.seconds, self._limit = time.monotonic() - self._began, turns[0].limit
         if len(self._turns) < len(turns):
-            self._write(self._finished)
+            self._write([demo for demo in self._best() if demo in self._finished])
         best, cells = self._best(), sum(turn.cells for turn in turns)
         score = max((demo.score for demo in best), default=None)
         standing = "no reward yet" if score is None else f"best score {score:,.4g}"
@@ -180,7 +182,8 @@ class Lead:
         """The demos that reach a goal or, if none does, those with the highest scores."""
         solved = self._finished + [turn.demo for turn in self._turns if turn.demo and turn.solved]
         others = [turn.demo for turn in self._turns if turn.demo] + self._earlier
-        return solved or sorted(others, key=lambda demo: -demo.score)
+        paid = [demo for demo in solved if demo.rewards[-1] > 0]  # the others may be deaths
+        return paid or solved or sorted(others, key=lambda demo: -demo.score)
 
     def _write(self, demos: list[Demo]) -> dict[Path, Demo]:
         record, outputs = self._record, self._outputs
@@ -196,7 +199,7 @@ class Lead:
             demo.save(path)
         for path in outputs.demos[len(chosen) :] if chosen else ():
             path.unlink(missing_ok=True)  # its own, from before it had reached a goal
-        record.finished = min(len(self._finished), len(chosen))
+        record.finished = sum(demo in self._finished for demo in chosen.values())
         self._save()
         return chosen
 

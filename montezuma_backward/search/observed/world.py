@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.hazards import is_race
+from montezuma_backward.demos.stepping import name_of
 from montezuma_backward.envs.simulator import Env
 from montezuma_backward.envs.tasks.goal import Goal, said_success
 from montezuma_backward.search.observed import cells
 
-MAX_ENTRIES = 20_000
+MAX_ENTRIES, MAX_BYTES = 20_000, 500_000_000
 _MAX_VISITS = 20_000  # a sample of the observations so far, by which cells are rare
 _ROLLOUTS, _ACTIONS = 24, 5  # in a round, and in a rollout
 _HOLDS_PER_EPISODE, _DEFAULT_HOLD, _DEFAULT_LIMIT = 25, 4, 1000
 _OVERTIME = 2  # a way that takes this many time limits can still be shortened
 _MIN_SHORTENING_FRAMES, _LONGEST_SHORTENING = 2000, 3
+# An ending that pays nothing may be a death. It is taken for the goal only if none pays by then.
+_RACE_FRAMES = 30_000
 
 
 @dataclass(slots=True, eq=False)
@@ -64,10 +68,12 @@ class WorldSearch:
         self._hold_power = 1 if isinstance(env.action_space, gym.spaces.Box) else 3
         self._save_state = env.get_wrapper_attr("save_state")
         self.frames, self.best, self._solved_at = 0, Path(), 0
-        self._is_whole = False
+        self._is_whole = self._finishes_race = False
         start = self._entry(Path(), env.reset(seed=seed)[0])
+        self._most = min(MAX_ENTRIES, MAX_BYTES // len(cloudpickle.dumps(start.state)))
         # One whole episode shows what observations are like, and gives a score to beat.
         self.entries = [start, *self._rollout(start, self.limit, self.limit)]
+        self._first_steps, self._ends_at_random = self.frames, self._finishes_race
         points = np.array([entry.point for entry in self.entries])
         if points.ndim > 2 or (points == points.round()).all():
             self._is_whole = True
@@ -82,16 +88,19 @@ class WorldSearch:
     @property
     def shortened(self) -> bool:
         """It goes on after the goal for as long again, or longer if the path is over the limit."""
+        if not self.solved:
+            return self._finishes_race and self.frames >= _RACE_FRAMES and bool(self.demo({}))
         factor = _LONGEST_SHORTENING if self.best.steps > self.limit else 1
         wanted = max(factor * self._solved_at, _MIN_SHORTENING_FRAMES)
-        return self.solved and self.frames - self._solved_at >= wanted
+        return self.best.steps == 1 or self.frames - self._solved_at >= wanted
 
     def demo(self, options: dict[str, Any]) -> Demo | None:
         actions, rewards = self.best.played()
-        if not (self.solved or self.best.gains or is_race(rewards)):
+        # An ending that has never come sooner than at random is the environment's own time limit.
+        is_timeout = self._ends_at_random and self.best.steps == self._first_steps
+        if not (self.solved or self.best.gains or (is_race(rewards) and not is_timeout)):
             return None
-        stock, origin = self._env.unwrapped, "found by a search with cells from observations"
-        name = stock.spec.id if stock.spec else type(stock).__name__
+        name, origin = name_of(self._env), "found by a search with cells from observations"
         return Demo(name, actions, rewards, origin=origin, seed=self.seed, options=options)
 
     def play_round(self) -> None:
@@ -119,7 +128,7 @@ class WorldSearch:
         else:
             numbers = cells.grid_cells(points, np.random.default_rng(self.seed))
         weights = cells.rarities(numbers[: len(ranked)], numbers[len(ranked) :])
-        kept = np.union1d(0, np.argsort(-weights)[: min(np.count_nonzero(weights), MAX_ENTRIES)])
+        kept = np.union1d(0, np.argsort(-weights)[: min(np.count_nonzero(weights), self._most)])
         self.entries = [ranked[row] for row in kept]
         steps, tries = np.array([(entry.path.steps, entry.tries) for entry in self.entries]).T
         return cells.selection_probabilities(weights[kept], steps, tries)
@@ -155,14 +164,15 @@ class WorldSearch:
             yield self._entry(path, observation)
 
     def _judge(self, path: Path, terminated: bool, truncated: bool, said: bool | None) -> None:
-        if (said or terminated) and Goal.of_episode(path.played()[1], terminated, said).is_final:
+        goal = Goal.of_episode(path.played()[1], terminated, said) if said or terminated else None
+        if goal and goal.is_final and (said or path.rewards[-1] > 0):
             if not self.solved or path.steps < self.best.steps:
                 self.best, self._solved_at = path, self._solved_at or self.frames
         elif not self.solved and said is None and path.steps <= self.limit:
             # Where time costs points, only a whole episode has a score to compare.
             counts = terminated or truncated or path.steps == self.limit or path.score > 0
             if counts and (not self.best.steps or path.score > self.best.score):
-                self.best = path
+                self.best, self._finishes_race = path, bool(goal and goal.is_final)
 
     def _action(self) -> Any:
         space = self._env.action_space
