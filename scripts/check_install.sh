@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install the last commit into a clean environment, as a `wheel` or from a `git` URL, and use it from another folder.
+# Install the last commit into a clean environment, from a Git URL and then as a wheel, and use it from another folder.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -9,15 +9,13 @@ cd "$work"
 python=$work/venv/bin/python
 
 source=git+file://$checkout
-case ${1:-} in
-    git) ;;
-    wheel) "$python" -m pip wheel --quiet --no-deps "$source" && source=$(echo ./*.whl) ;;
-    *) echo "Say wheel or git." >&2 && exit 2 ;;
-esac
 "$python" -m pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$source"
 
 export MONTEZUMA_BACKWARD_CACHE=$work/cache
 "$python" -m montezuma_backward.train game=montezuma total_frames=1 vector.total_envs=4 run_dir=run
+
+"$python" -m pip wheel --quiet --no-deps "$source"
+"$python" -m pip install --quiet --no-compile --no-deps --force-reinstall ./*.whl
 "$python" -m montezuma_backward.evaluate checkpoint=run episodes=1 max_episode_frames=400 out=scores
 "$python" -m montezuma_backward.evaluate checkpoint=montezuma episodes=1 max_episode_frames=40 video=false
 "$python" -m montezuma_backward.explore game=ms_pacman total_frames=1e4 processes=1 out=found.demo
