@@ -15,6 +15,29 @@ settings.register_profile("long", deadline=None, max_examples=5000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # tests run side by side, and idle threads would spin
 
+# Each has a quicker neighbour that runs most of the same code.
+LONG = (
+    "test_stable_baselines3_moves_the_starting_point",
+    "test_a_gru_is_tracked_by_the_screen_in_workers_and_its_agent_plays",
+    "test_the_curriculum_opens_a_lock[feedforward-1]",
+    "test_under_pmix_a_stop_that_takes_too_long_is_queued_again_and_resumes",
+    "test_it_trains[guided]",
+    "test_it_replays_from_power_on_with_no_patch_and_no_lost_life[montezuma-long]",
+    "test_a_weight_that_has_fallen_to_0_acts_as_one_that_is_0[entropy]",
+    "test_a_pages_commands_run_in_order[configuration]",
+    "test_a_pages_commands_run_in_order[training]",
+    "test_with_no_budget_it_ends_at_mastery_and_shows_live_progress_on_a_terminal",
+    "test_a_signal_to_open_mpi_loses_no_finished_update[USR1]",
+    "test_the_start_rules_example_runs_as_a_script",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name in LONG:
+            item.add_marker(pytest.mark.long)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():

@@ -40,7 +40,6 @@ def test_minigrid_trains_from_a_config_folder_and_is_imported_only_if_named(tmp_
 def test_an_environment_named_on_the_command_line_is_learned(tmp_path):
     Demo.from_env(Lock(), Lock.CODE).save(tmp_path / "lock.demo")
     arguments = [f"env={LOCK}", f"demo={tmp_path}", f"run_dir={tmp_path / 'run'}", "play.sticky=0"]
-    arguments += ["preset=backward"]
     arguments += ["vector.workers=0", "curriculum.window_frames=2", "stop_when_mastered=true"]
     train(*read_arguments([*arguments, "total_frames=1"]), World())
     assert train(*read_arguments([*arguments, "total_frames=1e5"]), World()).ending == "mastered"

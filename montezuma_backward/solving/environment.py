@@ -52,7 +52,8 @@ def names_env(keys: Mapping[str, Any], files: ConfigFiles) -> bool:
 
 
 def _config(keys: Mapping[str, Any], files: ConfigFiles) -> tuple[TrainConfig, Checkpoint | None]:
-    config, resumed = train_config({k: v for k, v in keys.items() if k != "processes"}, files)
+    own = {key: value for key, value in keys.items() if key != "processes"}
+    config, resumed = train_config({"preset": "reverse_forward"} | own, files)
     changes: dict[str, Any] = {
         "run_dir": config.run_dir or str(new_folder("runs", config.game).absolute())
     }

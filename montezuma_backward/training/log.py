@@ -54,6 +54,8 @@ def introduction(parts: Parts, folder: RunFolder, state: TrainingState, ranks: i
     lines += [f"Ranks: {ranks}, each with {config.vector.envs_on_each(ranks)} environments"]
     if config.curriculum.forward and config.imitation.enabled:
         lines += ["It imitates the demos, and is evaluated on seeds that it does not train on."]
+    if config.env and not config.curriculum.forward:
+        lines += ["It learns the demo's world. For unseen seeds, use preset=reverse_forward."]
     if config.init_from and not state.updates:
         lines += [f"Network: that of {config.init_from}"]
     if (share := linear_schedule(ppo.final_learning_rate_share, state.schedule_progress)) != 1:

@@ -1,7 +1,7 @@
 """Build the config of a new or a resumed run from `train`'s keys."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from montezuma_backward.config.files import PATH_KEYS, ConfigFiles, read_yaml
 from montezuma_backward.demos import schema
 from montezuma_backward.demos.demo import game_of, start_of
 from montezuma_backward.envs import games
+from montezuma_backward.envs.tasks import making
 from montezuma_backward.errors import UserError
 from montezuma_backward.training.demos import demo_paths
 
@@ -103,9 +104,15 @@ class _Sources:
 
 
 def _is_for_one_world(config: TrainConfig) -> bool:
-    """A demo of format 1 goes on being trained and scored as the release that wrote it did."""
-    with suppress(UserError):  # loading the demo says what is wrong with it
-        return schema.parse(schema.read_bytes(demo_paths(config)[0])).format_version == 1
+    """What the first release could train on is still trained and scored as it was there.
+
+    That is discrete actions, demos of seed 0, and an environment that saves its own state.
+    """
+    with suppress(UserError):  # loading them says what is wrong with the demos or the environment
+        files = [schema.parse(schema.read_bytes(path)) for path in demo_paths(config)]
+        if not any(file.continuous or file.seed or file.options for file in files):
+            with closing(making.make(making.find_spec(str(config.env)))) as env:
+                return env.has_wrapper_attr("restore_state")
     return False
 
 

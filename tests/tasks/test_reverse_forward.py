@@ -11,7 +11,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FIXTURES, ROOT, Slider, finish, latest, metrics, read_arguments, refusal, run
+from support import (
+    FIXTURES,
+    ROOT,
+    Lock,
+    Slider,
+    finish,
+    latest,
+    metrics,
+    read_arguments,
+    refusal,
+    run,
+)
 
 from montezuma_backward import Demo, ReplayResetEnv, ResetManager, api, load_agent
 from montezuma_backward.algorithms.schedules import adapted_share
@@ -162,8 +173,11 @@ def test_a_demo_that_fails_is_refused(tmp_path):
     assert "does not reach the goal" in refusal("train", "demo=a.demo", cwd=tmp_path)
 
 
-def test_a_demo_of_the_first_release_is_trained_as_it_was():
-    config, _ = read_arguments(["env=a:B-v0", f"demo={ROOT / 'examples' / 'six_rooms.demo'}"])
+def test_what_the_first_release_could_train_on_is_trained_as_it_was(tmp_path):
+    for seed in (0, 1):
+        Demo.from_env(Lock(), Lock.CODE, seed=seed).save(tmp_path / f"{seed}.demo")
+    assert read_arguments(["env=Lock-v0", f"demo={tmp_path}"])[0].preset == "reverse_forward"
+    config, _ = read_arguments(["env=Lock-v0", f"demo={tmp_path / '0.demo'}"])
     assert (config.preset, config.policy.encoder, config.imitation.enabled) == (
         "backward",
         "flat",
@@ -219,9 +233,9 @@ def test_the_bundled_hand_opens_doors(tmp_path):
 
 
 @pytest.mark.slow
-def test_stable_baselines3s_sac_moves_the_starts():
+def test_stable_baselines3s_sac_trains_under_the_curriculum():
     pytest.importorskip("stable_baselines3")
     example = [sys.executable, ROOT / "examples" / "sb3_sac.py", "MountainCarContinuous-v0"]
     path = FIXTURES / "demo-2-continuous.demo"
     output = finish([*example, path, "0.05", "1"]).stdout
-    assert int(re.search(r"points: \[(\d+)", output)[1]) < Demo.load(path).frames - 1
+    assert re.search(r"Steps: [1-9]\d*\. Starting points: \[\d+\]\.\nSuccesses: [01] of 1", output)

@@ -16,7 +16,7 @@ def train(tmp_path):
     def train(*arguments, **options):
         keys = ("env=support:Lock-v0", f"demo={tmp_path / 'lock.demo'}", f"run_dir={tmp_path}")
         sizes = ("vector.envs_per_rank=4", "vector.workers=0", "ppo.epochs=1", "ppo.minibatches=1")
-        run("train", *keys, "preset=backward", *sizes, *arguments, **options)
+        run("train", *keys, *sizes, *arguments, **options)
         return metrics(tmp_path)
 
     return train

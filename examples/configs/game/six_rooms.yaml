@@ -1,4 +1,4 @@
-# Its demo is of format 1, so it is trained with preset=backward, in the one maze of seed 0.
+# Its demo is of seed 0, so it is trained with preset=backward, in that one maze.
 env: examples.six_rooms:SixRooms-v0
 demo: ../../six_rooms.demo
 curriculum:
