@@ -113,7 +113,7 @@ def metrics(folder):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 240  # only a guard against a hang: tests share the cores
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.05)
