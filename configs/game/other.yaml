@@ -3,3 +3,6 @@
 default_demo: null
 search:
   cells: auto
+  rollout_frames: 160
+  wait_frames: 100
+  score_share: 0.5

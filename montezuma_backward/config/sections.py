@@ -128,6 +128,8 @@ class TrackingConfig(Section):
     """How the agent is found on the route; `auto` is `ram` if there are fields, else `screen`."""
     fields: tuple[TrackedByte, ...] = Field((), max_length=RAM_BYTES)
     """The RAM that must match the demo's. Each has name, address and, if needed, mask, within."""
+    pace: int | None = Field(None, ge=0, lt=RAM_BYTES)
+    """In place of a route, the address of a count of turns or gates. Each count is progress."""
     skip_loops: bool = True
     """Leave out of the route the demo's waits, and its detours that gain nothing."""
     lookahead_frames: int = Field(48, ge=1, le=10_000)

@@ -114,6 +114,8 @@ class TrainConfig(Section):
             raise ValueError("ppo.refresh_steps must not exceed ppo.rollout_steps")
         if not self.env and (self.curriculum.forward or self.reset_options):
             raise ValueError("curriculum.forward and reset_options are for env=, not for Atari")
+        if self.env and self.tracking.pace is not None:
+            raise ValueError("tracking.pace is for Atari games, and cannot be used with env=")
         if self.starting_point and not self.curriculum.enabled:
             raise ValueError("starting_point= needs curriculum.enabled=true")
         if (oldest := max(self.policy.steps_back or [0])) >= self.observation.stack:

@@ -15,7 +15,6 @@ from montezuma_backward.search.selection import selection_probabilities, visit_w
 # What Python spends around the bytes themselves, rounded up.
 _CELL_BYTES, _TRAJECTORY_BYTES = 650, 100
 _RETURN_VISITS = 0.125  # what a return to a cell counts for
-_RANK_IN_CELL = attrgetter("rank_in_cell")
 
 
 def _entry_bytes(entry: Entry) -> int:
@@ -37,8 +36,13 @@ def trajectories_of(entries: Iterable[Entry]) -> dict[Trajectory, int]:
 
 
 class Archive:
+    """A cell holds its best entry and up to `runners_up` others, each with a score of its own.
+
+    The highest score can be a dead end: its key is spent, or its time is nearly up.
+    """
+
     def __init__(self, start: Entry, cells: Cells, score_share: float, max_bytes: int) -> None:
-        self.best = start
+        self.best, self._runners_up = start, 0
         self._cells, self._score_share, self._max_bytes = cells, score_share, max_bytes
         self.refill([start], [0], [0])
 
@@ -47,29 +51,54 @@ class Archive:
     ) -> None:
         """Hold these entries, with their counts, and no others."""
         self.entries: list[Entry] = []
-        self._rows: dict[bytes, int] = {}
+        self._rows: dict[bytes, list[int]] = {}
         self._area_numbers: dict[bytes, int] = {}
         self._stages, self._areas, self._scores = array("q"), array("q"), array("d")
-        self._items = array("q")
+        self._items, self._leads = array("q"), array("b")
         for entry in entries:
             self._append(entry)
         self.visits, self.recent_visits = array("d", visits), array("d", recent)
         self.bytes = self._count_bytes()
 
-    def regroup(self, cells: Cells) -> None:
+    def regroup(self, cells: Cells, runners_up: int = 0) -> None:
         """Call when the entries have new cells. Those that now share one are merged."""
-        self._cells, groups = cells, defaultdict(list)
+        self._cells, self._runners_up, groups = cells, runners_up, defaultdict(list)
         for row, entry in enumerate(self.entries):
             groups[entry.cell].append(row)
-        self.refill(
-            [max((self.entries[r] for r in rows), key=_RANK_IN_CELL) for rows in groups.values()],
-            [sum(self.visits[row] for row in rows) for rows in groups.values()],
-            [min(self.recent_visits[row] for row in rows) for rows in groups.values()],
-        )
+        entries, visits, recent = [], [], []
+        for rows in groups.values():
+            by_score = defaultdict(list)
+            for row in sorted(rows, key=self._rank, reverse=True):
+                by_score[self._scores[row]].append(row)
+            leads = [row for row in rows if self._leads[row]] or rows[:1]
+            for same in list(by_score.values())[: 1 + self._runners_up]:
+                entries.append(self.entries[same[0]])
+                visits.append(sum(self.visits[row] for row in leads))
+                recent.append(min(self.recent_visits[row] for row in same))
+        self.refill(entries, visits, recent)
+
+    @property
+    def cell_count(self) -> int:
+        return len(self._rows)
+
+    def _rank(self, row: int) -> tuple[bool, float, int]:
+        return self.entries[row].rank_in_cell
+
+    def _rival(self, rows: list[int], score: float) -> int:
+        """Of a cell's rows, that with this score, or else the worst."""
+        return min(rows, key=lambda row: (self._scores[row] != score, self._rank(row)))
+
+    def _mark_lead(self, rows: list[int]) -> None:
+        lead = max(rows, key=self._rank)
+        for row in rows:
+            self._leads[row] = row == lead
 
     def _append(self, entry: Entry) -> None:
-        self._rows[entry.cell] = len(self.entries)
+        rows = self._rows.setdefault(entry.cell, [])
+        rows.append(len(self.entries))
         self.entries.append(entry)
+        self._leads.append(True)
+        self._mark_lead(rows)
         area = entry.cell[: self._cells.area_bytes]
         self._areas.append(self._area_numbers.setdefault(area, len(self._area_numbers)))
         self._items.append(self._cells.items(entry.cell))
@@ -93,23 +122,30 @@ class Archive:
             if entry.state:
                 self._offer(entry)
         # The frontier is where other rollouts seldom arrive alive, however often it is tried.
-        arrivals = {entry.cell: 1.0 for entry in found if entry.safety > Safety.DOUBTFUL}
-        for cell, count in (arrivals | {start.cell: _RETURN_VISITS}).items():
-            if (row := self._rows.get(cell)) is not None:
-                self.visits[row] += count
-                self.recent_visits[row] += count
+        arrivals = {entry.cell: entry for entry in found if entry.safety > Safety.DOUBTFUL}
+        for cell, entry in (arrivals | {start.cell: start}).items():
+            if rows := self._rows.get(cell):
+                count = _RETURN_VISITS if entry is start else 1.0
+                self.recent_visits[self._rival(rows, entry.score)] += count
+                for row in rows:
+                    self.visits[row] += count
+
+    def _has_room(self, rows: list[int], entry: Entry) -> bool:
+        is_alike = any(self._scores[row] == entry.score for row in rows)
+        return len(rows) <= self._runners_up and not is_alike and entry.safety > Safety.DOUBTFUL
 
     def _offer(self, entry: Entry) -> None:
-        row = self._rows.get(entry.cell)
-        if row is None:
-            self._append(entry)
-            self.visits.append(0)
+        rows = self._rows.get(entry.cell)
+        if not rows or self._has_room(rows, entry):
+            self.visits.append(self.visits[rows[0]] if rows else 0)
             self.recent_visits.append(0)
-        elif self.entries[row].is_replaced_by(entry):
+            self._append(entry)
+        elif self.entries[row := self._rival(rows, entry.score)].is_replaced_by(entry):
             if entry.rank_in_cell[:2] > self.entries[row].rank_in_cell[:2]:
                 self.recent_visits[row] = 0
             self.bytes -= _entry_bytes(self.entries[row])
             self.entries[row], self._scores[row] = entry, entry.score
+            self._mark_lead(rows)
         else:
             return
         self.bytes += _entry_bytes(entry) + _TRAJECTORY_BYTES + len(entry.trajectory.actions)
@@ -119,8 +155,9 @@ class Archive:
         stages, scores, areas, visits, recent = map(np.array, columns)
         untested = np.fromiter(map(attrgetter("safety"), self.entries), int) == Safety.UNTESTED
         weights = visit_weights(stages, np.array(self._items), untested)
+        leads = np.array(self._leads, bool)
         return selection_probabilities(
-            stages, scores, areas, visits * weights, recent * weights, self._score_share
+            stages, scores, areas, visits * weights, recent * weights, self._score_share, leads
         )
 
     def choose(self, count: int, random: np.random.Generator) -> list[Entry]:

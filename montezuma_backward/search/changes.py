@@ -7,14 +7,15 @@ import numpy as np
 from montezuma_backward.envs.atari.emulator import RAM_BYTES, Emulator
 from montezuma_backward.envs.atari.player import SCENE_SHARE
 
-WITH_SCENE, WITH_REWARD, ALONE, UP, DOWN = range(5)
+# ACROSS counts the changes of scene after which a byte was not as before.
+WITH_SCENE, WITH_REWARD, ALONE, UP, DOWN, ACROSS = _KINDS = range(6)
 _NEAR_STEPS = 2  # a game may take this long to draw or to pay what its RAM already says
 _LEAP = 40  # a position that changes by more in one step is in another room
 _GRID = np.s_[3::7, 2::7]
 
 
 def no_changes() -> np.ndarray:
-    return np.zeros((5, RAM_BYTES), np.int64)
+    return np.zeros((len(_KINDS), RAM_BYTES), np.int64)
 
 
 def _near(events: np.ndarray) -> np.ndarray:
@@ -44,7 +45,8 @@ class ChangeCounter:
         """As (kind of change, address)."""
         if not self._gains:
             return no_changes()
-        moves, screens = np.diff(np.array(self._rams, np.int16), axis=0), np.array(self._screens)
+        rams, screens = np.array(self._rams, np.int16), np.array(self._screens)
+        moves = np.diff(rams, axis=0)
         # A position that wraps from 255 to 0 has not leapt.
         steps = moves[:, self._positions].astype(np.int8).astype(int)
         scene: np.ndarray = abs(steps).max(axis=1, initial=0) > _LEAP
@@ -54,4 +56,7 @@ class ChangeCounter:
         kinds = np.stack([scene, reward & ~scene, ~(scene | reward)])
         kinds[ALONE, :_NEAR_STEPS] = False  # the rollout may have begun at an event
         by_kind = (kinds.astype(np.float32) @ (moves != 0)).astype(np.int64)
-        return np.vstack([by_kind, (moves > 0).sum(axis=0), (moves < 0).sum(axis=0)])
+        edges = np.flatnonzero(np.diff(scene, prepend=False, append=False)).reshape(-1, 2)
+        before, after = edges[(edges[:, 0] > 0) & (edges[:, 1] < len(scene))].T
+        others = moves > 0, moves < 0, rams[before] != rams[after]
+        return np.vstack([by_kind, *(changed.sum(axis=0) for changed in others)])

@@ -1,21 +1,22 @@
 """Find the RAM bytes that hold the player's position, by branching from saved states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.emulator import RAM_BYTES, Emulator
 from montezuma_backward.search.rollouts import STEP_FRAMES
 
-_DIRECTIONS = ("LEFT", "RIGHT", "UP", "DOWN")
+_KEYS = ("LEFT", "RIGHT", "UP", "DOWN", "FIRE")
 _BRANCH_STEPS = 10
-FRAMES_PER_STATE = (len(_DIRECTIONS) + 1) * _BRANCH_STEPS * STEP_FRAMES
 
 _MAX_SPEED, _MIN_SMOOTH_SHARE, _MIN_EACH_WAY, _MIN_VALUES = 24, 0.85, 0.1, 8
-# For the first, second and third coordinate: the share of states in which it must tell apart
-# branches that the earlier ones do not.
-_MIN_CONTROL = (0.1, 0.05, 0.25)
+# For each coordinate: the share of states in which it must tell apart branches that no earlier
+# one does.
+_MIN_CONTROL = (0.1, 0.05)
+_MAX_SPRITE_PIXELS, _MIN_SIGHTINGS = 600, 8
+_UNSEEN_WEIGHT = 0.1  # in a game that scrolls, no byte agrees with the screen
 
 
 class Coordinate(NamedTuple):
@@ -25,17 +26,33 @@ class Coordinate(NamedTuple):
     span: int  # between the lowest and the highest value seen
 
 
-def _branches(emulator: Emulator, states: Sequence[bytes], actions: list[int]) -> np.ndarray:
-    """The RAM as (state, action, step, address), with that action held from that state."""
-    rams = []
-    for state in states:
-        for action in actions:
-            emulator.unpack(state)
-            rams.append(emulator.ram())
-            for _ in range(_BRANCH_STEPS):
-                emulator.hold(action, STEP_FRAMES)
-                rams.append(emulator.ram())
-    return np.array(rams, np.int16).reshape(len(states), len(actions), _BRANCH_STEPS + 1, -1)
+def _branch(emulator: Emulator, state: bytes, action: int) -> tuple[np.ndarray, np.ndarray]:
+    """The RAM at first and after each step of that action, and the screen after each step."""
+    emulator.unpack(state)
+    rams, screens = [emulator.ram()], []
+    for _ in range(_BRANCH_STEPS):
+        emulator.hold(action, STEP_FRAMES)
+        rams.append(emulator.ram())
+        screens.append(emulator.grey_screen().copy())
+    return np.array(rams, np.int16), np.array(screens)
+
+
+def _sightings(branches: Sequence[tuple[np.ndarray, np.ndarray]]) -> Iterator[np.ndarray]:
+    """Where a branch first looks unlike the first one, the player is: row, column, then the RAM."""
+    for rams, screens in branches[1:]:
+        differences = screens != branches[0][1]
+        step = int(differences.any(axis=(1, 2)).argmax())
+        if 0 < len(pixels := np.argwhere(differences[step])) <= _MAX_SPRITE_PIXELS:
+            yield np.concatenate([np.median(pixels, axis=0), rams[step + 1]])
+
+
+def agreement_with_screen(sightings: np.ndarray) -> np.ndarray:
+    """For each address, its best squared correlation with the player's row or column."""
+    if len(sightings) < _MIN_SIGHTINGS:
+        return np.zeros(RAM_BYTES)
+    centred = sightings - sightings.mean(axis=0)
+    units = centred / np.linalg.norm(centred, axis=0).clip(min=1e-9)
+    return ((units[:, :2].T @ units[:, 2:]) ** 2).max(axis=0)
 
 
 def moves_like_a_position(rams: np.ndarray) -> np.ndarray:
@@ -51,10 +68,13 @@ def moves_like_a_position(rams: np.ndarray) -> np.ndarray:
     )
 
 
-def coordinates_in(rams: np.ndarray, action_names: Sequence[str]) -> list[Coordinate]:
-    """Greedily, the bytes that best tell the branches apart.
+def coordinates_in(
+    rams: np.ndarray, action_names: Sequence[str], agreement: np.ndarray
+) -> list[Coordinate]:
+    """Greedily, the bytes that best tell apart the branches in (state, action, step, address).
 
-    An enemy that chases the player adds nothing once the player's own position is chosen.
+    An enemy that chases the player adds nothing once the player's own position is chosen. A speed
+    or a heading parts the branches sooner than a position does, but disagrees with the screen.
     """
     # As (state, action, other action, address). A flag that a key sets at once does not grow.
     gaps = abs(rams[:, :, None] - rams[:, None])
@@ -63,7 +83,8 @@ def coordinates_in(rams: np.ndarray, action_names: Sequence[str]) -> list[Coordi
     candidates, found = moves_like_a_position(rams), list[Coordinate]()
     for needed in _MIN_CONTROL:
         control = parted.any(axis=(1, 2)).mean(axis=0) * candidates
-        address = int((parted.sum(axis=(0, 1, 2)) * (control >= needed)).argmax())
+        merit = parted.sum(axis=(0, 1, 2)) * (_UNSEEN_WEIGHT + agreement**2)
+        address = int((merit * (control >= needed)).argmax())
         if control[address] < needed:
             break
         action = action_names[1 + int(parted[:, 0, 1:, address].sum(axis=0).argmax())]
@@ -79,6 +100,14 @@ def coordinates_in(rams: np.ndarray, action_names: Sequence[str]) -> list[Coordi
 
 def find_position(emulator: Emulator, states: Sequence[bytes]) -> list[Coordinate]:
     """`states` are as `Emulator.pack` gives them. Empty if nothing answers to the joystick."""
-    names = [name for name in _DIRECTIONS if name in emulator.action_names]
-    actions = [emulator.noop, *map(emulator.action_names.index, names)]
-    return coordinates_in(_branches(emulator, states, actions), ["NOOP", *names]) if names else []
+    names = ["NOOP", *(name for name in _KEYS if name in emulator.action_names)]
+    actions = [emulator.noop, *map(emulator.action_names.index, names[1:])]
+    rams, sightings = [], list[np.ndarray]()
+    for state in states:
+        branches = [_branch(emulator, state, action) for action in actions]
+        rams.append([branch_rams for branch_rams, _ in branches])
+        sightings += _sightings(branches)
+    agreement, moves = agreement_with_screen(np.array(sightings)), len(names) - ("FIRE" in names)
+    found = coordinates_in(np.array(rams)[:, :moves], names, agreement) if moves > 1 else []
+    # The button may jump. Where the stick gives two coordinates, it would only add a bullet.
+    return coordinates_in(np.array(rams), names, agreement) if len(found) == 1 else found

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from montezuma_backward.search.changes import ALONE, DOWN, UP, WITH_REWARD, WITH_SCENE
+from montezuma_backward.search.changes import ACROSS, ALONE, DOWN, UP, WITH_REWARD, WITH_SCENE
 
 _MAX_CHANGE_RATE = 1 / 25  # per step
 _SCORE_DIGITS = 7
 _MIN_AGREEMENT = 0.9
 _MIN_COUNTS = 8
+_EXPLAINED_ODDS = 8  # changes at a new scene or a reward, for each change at any other time
+_COMMON_REWARD_SHARE = 0.5
+_ROOM_COVERAGE, _SPLITS_PER_ROOM = 0.85, 1.5
 
 
 def distinct_rows(columns: np.ndarray) -> int:
@@ -41,13 +44,31 @@ def candidates(
     `changes` were counted over `steps`, and `rams` and `scores` are those of the archive.
     """
     explained = changes[WITH_SCENE] + changes[WITH_REWARD]
-    lasting = (explained > changes[ALONE]) & (
+    lasting = (explained > _EXPLAINED_ODDS * changes[ALONE]) & (
         changes[UP] + changes[DOWN] < _MAX_CHANGE_RATE * steps
     )
     order = [int(address) for address in np.argsort(-explained, kind="stable") if lasting[address]]
     scenes = [a for a in order if changes[WITH_SCENE, a] >= changes[WITH_REWARD, a]]
-    items = [a for a in order if a not in scenes and not _shows_score(rams[:, a], scores)]
-    return scenes, items
+    # A rare reward and its item cannot be told apart, and the score's high digits do no harm.
+    often = changes[WITH_REWARD] > _COMMON_REWARD_SHARE * changes[WITH_REWARD, order].max(initial=0)
+    digits = [a for a in order if often[a] and _shows_score(rams[:, a], scores)]
+    return [a for a in scenes if a not in digits], [a for a in order if a not in scenes + digits]
+
+
+def room_bytes(changes: np.ndarray, scenes: Sequence[int], rams: np.ndarray) -> list[int]:
+    """Those that change at nearly every door, and hardly ever elsewhere.
+
+    One alone may be only the room's colour, so others join it while they add few areas.
+    """
+    net = changes[ACROSS] - changes[ALONE] - changes[WITH_REWARD]
+    found = [a for a in scenes if net[a] >= _ROOM_COVERAGE * net[scenes].max(initial=1)]
+    if not found:
+        return []
+    columns = rams.astype(int).T
+    # The number of the last room changes as often, but decides less of the scene.
+    found.sort(key=lambda a: -sum(_decides(columns[a], columns[other]) for other in scenes))
+    max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, found[:1]])
+    return without_repeats(rams, within_limit(rams, found[:1], found[1:], max_areas))
 
 
 def counters(changes: np.ndarray) -> list[int]:
@@ -69,10 +90,10 @@ def within_limit(
     return kept
 
 
-def without_repeats(rams: np.ndarray, addresses: Iterable[int], gain: float = 1.0) -> list[int]:
-    """Those that multiply the areas of the ones before them by more than `gain`."""
+def without_repeats(rams: np.ndarray, addresses: Iterable[int]) -> list[int]:
+    """Those that add to the areas of the ones before them."""
     kept, areas = list[int](), 1
     for address in addresses:
-        if (count := distinct_rows(rams[:, [*kept, address]])) > gain * areas:
+        if (count := distinct_rows(rams[:, [*kept, address]])) > areas:
             kept, areas = [*kept, address], count
     return kept

@@ -21,18 +21,13 @@ class RandomPolicy:
                 f"Choose search.actions from {', '.join(names)}."
             )
         self._actions = np.array([names.index(name) for name in wanted], np.uint8)
-        self._change_probability = STEP_FRAMES / config.hold_frames
-        if config.wait_frames and "NOOP" not in names:
-            raise UserError(
-                f"An agent cannot wait in {emulator.game}, whose action set has no NOOP. "
-                "Set search.wait_frames=0."
-            )
-        self._wait_steps = config.wait_frames // STEP_FRAMES
+        self.hold_frames = config.hold_frames
+        self._wait_steps = config.wait_frames // STEP_FRAMES if "NOOP" in names else 0
         self.random = np.random.default_rng(seed)
 
     def actions(self, steps: int, before: bytes) -> bytes:
         """Actions that are each held for a while, going on from the last of `before`."""
-        change_probability = self._change_probability * 2 ** self.random.uniform(-1.5, 1.5)
+        change_probability = STEP_FRAMES / self.hold_frames * 2 ** self.random.uniform(-1.5, 1.5)
         picks = self.random.choice(self._actions, steps + 1)
         if before and self.random.random() < 0.5:
             picks[0] = before[-1]

@@ -16,6 +16,8 @@ STEP_FRAMES = 4  # as an agent acts, so that it can repeat a found demo exactly
 
 # Introductions and pauses can outlast a rollout, and may blink.
 _CELLS_IN_A_PAUSE = 3
+# In a doorway, found bytes change one after another. Each mix would seem a rare area.
+_SETTLING_STEPS = 2
 
 
 class RolloutTask(NamedTuple):
@@ -61,6 +63,7 @@ class RolloutWorker:
         counter = ChangeCounter(emulator, self._positions) if self._counts_changes else None
         lives, lives_lost, total, steps = emulator.lives(), 0, 0.0, 0
         seen, passed, visits, cut_short = {(task.cell, total)}, {task.cell}, [], False
+        area, settles_at = task.cell[: cells.area_bytes], 0
         for steps, action in enumerate(task.actions, 1):
             rewards = emulator.hold(action, STEP_FRAMES)
             total += sum(rewards)
@@ -76,7 +79,10 @@ class RolloutWorker:
                 counter.step(max(rewards) > 0)
             elif counter:
                 counter.skip()
-            is_new = (cell, total) not in seen and is_worth_keeping(emulator, config)
+            if counter and not cell.startswith(area):
+                area, settles_at = cell[: cells.area_bytes], steps + _SETTLING_STEPS
+            is_new = (cell, total) not in seen and steps >= settles_at
+            is_new = is_new and is_worth_keeping(emulator, config)
             if not lost and (is_new or any(rewards) or game_over):
                 seen.add((cell, total))
                 state = b"" if game_over else emulator.pack()

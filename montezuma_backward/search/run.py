@@ -38,8 +38,10 @@ from montezuma_backward.search.tuner import CellTuner
 
 _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
 _TRIES_PER_STRETCH, _MAX_STRETCH = 2, 4
+_REAL_GAIN = 0.05
+_SPRINT_AFTER_FRAMES = 100_000
 _OPENING_SHARE = 0.1  # of the budget
-_STARVED_FRAMES = 200_000
+_STARVED_FRAMES, _STARVED_SHARE = 80_000, 0.125
 _RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
@@ -161,7 +163,9 @@ class Search:
         with display:
             ending = self._search(pool, stop, display)
             began = time.monotonic()
-            polisher = Polisher(config, self._start, pool, record.frames, stop, display)
+            # Where time or turns are counted, a quicker play misses the cells of the slower one.
+            own = config.replaced({"shorten": False}) if survey and survey.runs_out else config
+            polisher = Polisher(own, self._start, pool, record.frames, stop, display)
             demos = [polisher.demo(entry) for entry in best_entries(self._archive, config.demos)]
         ending = "signal" if stop.is_set() else ending
         polishing = (polisher.frames, time.monotonic() - began)
@@ -181,32 +185,39 @@ class Search:
         )
 
     def _search(self, pool: RolloutPool, stop: StopRequest, display: Display) -> Ending:
-        config, archive, record = self._config, self._archive, self._record
+        archive, record, tuner = self._archive, self._record, self._tuner
         began, saved_at = time.monotonic() - record.seconds, record.seconds
         earlier_frames = record.frames - self._frames_played(pool)
-        if self._tuner:
-            pool.configure(self._tuner.config)
-        if not record.frames:
-            self._play_openings(pool, stop)
-        while (ending := self._ending(stop)) is None:
-            self._play_round(pool)
+
+        def report() -> bool:
+            """Returns whether to go on."""
             record.frames = earlier_frames + self._frames_played(pool)
-            self._notice_starvation()
-            if self._tuner:
-                self._tuner.review(pool, record.frames, self._policy.random)
-                record.frames = earlier_frames + self._frames_played(pool)
             record.seconds = time.monotonic() - began
             display.show(self._status(), self._share_spent())
             self._callbacks(
                 {
                     "frames": record.frames,
                     "seconds": record.seconds,
-                    "cells": len(archive.entries),
+                    "cells": archive.cell_count,
                     "best_score": archive.best.score,
                     "best_stage": archive.best.stage,
                 }
             )
-            if record.seconds - saved_at >= 60 * config.checkpoint_minutes:
+            return self._ending(stop) is None
+
+        if tuner:
+            pool.configure(tuner.config)
+        if not record.frames:
+            self._play_openings(pool, stop)
+        while (ending := self._ending(stop)) is None:
+            self._play_round(pool)
+            record.frames = earlier_frames + self._frames_played(pool)
+            self._notice_starvation()
+            if tuner:
+                tuner.review(pool, record.frames, self._policy.random)
+            if report() and tuner and record.frames >= _SPRINT_AFTER_FRAMES:
+                tuner.sprint(pool, self._policy, report)
+            if record.seconds - saved_at >= 60 * self._config.checkpoint_minutes:
                 self._save()
                 saved_at = record.seconds
         self._save()
@@ -226,6 +237,7 @@ class Search:
 
     def _play_round(self, pool: RolloutPool) -> None:
         archive, steps = self._archive, self._config.search.rollout_frames // STEP_FRAMES
+        self._policy.hold_frames = pool.config.hold_frames
         starts = archive.choose(pool.round_size, self._policy.random)
         plans = [
             self._policy.rollout(_MAX_ROLLOUT_FACTOR * steps, entry.trajectory.actions)
@@ -243,7 +255,8 @@ class Search:
 
     def _stretch(self, entry: Entry) -> int:
         """Found cells may miss what is under way, such as a rolling ball, so wait longer for it."""
-        tries = entry.times_selected if self._tuner else 0
+        survey = self._tuner.survey if self._tuner else None
+        tries = entry.times_selected if survey and (survey.runs_out or survey.starved) else 0
         return min(1 + tries // _TRIES_PER_STRETCH, _MAX_STRETCH)
 
     def _frames_played(self, pool: RolloutPool) -> int:
@@ -253,10 +266,14 @@ class Search:
     def _notice_starvation(self) -> None:
         archive, record, search = self._archive, self._record, self._config.search
         since, cells, score = record.last_progress
-        starved = record.frames - since > max(_STARVED_FRAMES, record.frames / 4)
-        grew = archive.best.score > score or not cells <= len(archive.entries) <= 1.05 * cells
+        starved = record.frames - since > max(_STARVED_FRAMES, _STARVED_SHARE * record.frames)
+        # Small gains can go on long after the way ahead is lost.
+        gained = archive.best.score > score + _REAL_GAIN * abs(score)
+        grew = gained or not cells <= archive.cell_count <= 1.05 * cells
         if grew or starved:
-            record.last_progress = [record.frames, len(archive.entries), archive.best.score]
+            record.last_progress = [record.frames, archive.cell_count, archive.best.score]
+        if self._tuner and gained:
+            self._tuner.survey.narrow()
         if starved and not grew and not (self._tuner and self._tuner.survey.widen()):
             cures = ["a longer search.rollout_frames="]
             cures += ["search.keep_lives=false", "finer cells"] * (search.cells != "auto")
@@ -285,7 +302,7 @@ class Search:
         best = f"best score {archive.best.score:,.10g}"
         best += f", {stage_name} {archive.best.stage}" if stage_name else ""
         return [
-            f"{best} | {len(archive.entries):,} cells in {archive.bytes / 1e6:,.0f} MB",
+            f"{best} | {archive.cell_count:,} cells in {archive.bytes / 1e6:,.0f} MB",
             f"{record.frames:,} frames in {clock(record.seconds)}"
             f" | {record.frames / record.seconds:,.0f} frames/s",
         ]

@@ -33,17 +33,20 @@ def selection_probabilities(
     visits: np.ndarray,
     recent_visits: np.ndarray,
     score_share: float,
+    leads: np.ndarray | bool = True,
 ) -> np.ndarray:
     """A mixture of three choices: a rarely seen area, a rarely seen cell, and a high score.
 
     `areas` numbers each cell's area. `recent_visits` are those since its score last rose.
     The first two choices ignore scores, so a cell that kept its key for later is not starved.
+    They take only `leads`, the best entry of each cell.
     """
     fresh = _rarity(recent_visits)
     # An area whose entrance is hard has few cells, so this keeps trying there.
-    by_area = _rarity(np.bincount(areas, visits))[areas] * fresh / np.bincount(areas, fresh)[areas]
+    in_area = leads * fresh / np.bincount(areas, leads * fresh)[areas]
+    by_area = _rarity(np.bincount(areas, leads * visits))[areas] * in_area
     by_score = fresh * _LOWER_SCORE_WEIGHT ** _steps_below_top(scores)
-    weights = np.stack([by_area, _rarity(visits), by_score])
+    weights = np.stack([by_area, leads * _rarity(visits), by_score])
     weights *= _EARLIER_STAGE_WEIGHT ** _steps_below_top(stages)
     shares = np.array([0.6 * (1 - score_share), 0.4 * (1 - score_share), score_share])
     return shares / weights.sum(axis=1) @ weights

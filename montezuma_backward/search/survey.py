@@ -10,17 +10,18 @@ import numpy as np
 from montezuma_backward.config import TrackedByte
 from montezuma_backward.envs.atari.emulator import RAM_BYTES, Emulator
 from montezuma_backward.search import progress
-from montezuma_backward.search.changes import DOWN, UP, WITH_SCENE, no_changes
+from montezuma_backward.search.changes import DOWN, UP, no_changes
 from montezuma_backward.search.config import RamField, SearchConfig
 from montezuma_backward.search.position import Coordinate, find_position
+from montezuma_backward.search.rollouts import STEP_FRAMES
 
-_CELL_STEPS, _MAX_CELLS_ACROSS, _MAX_STEP = 2, 24, 32
+_MAX_CELLS_ACROSS, _MAX_STEP = 18, 32
+_CELLS_PER_HOLD, _MAX_HOLD_FRAMES = 1.5, 48
 _MAX_COUNTS_ACROSS = 40
 _RACE_SHARE = 0.9  # of the archive, with a score below zero
-_PURE_SHARE, _ROOM_GAIN = 0.9, 1.3
-_SCENES_PER_AREA_LIMIT = 4
+_AREAS_PER_ROOM = 3
 # What is tried, in turn, each time the search starves.
-_FINER, _LOSE_LIVES = 1, 2
+_ITEMS, _FINER, _LOSE_LIVES = 1, 2, 3
 
 
 @dataclass
@@ -28,9 +29,8 @@ class Survey:
     """All of it is plain data, saved with the search."""
 
     position: list[Coordinate] = field(default_factory=list)
-    scenes: list[int] = field(default_factory=list)  # addresses, as are the next lists
+    rooms: list[int] = field(default_factory=list)  # addresses, as are the next lists
     items: list[int] = field(default_factory=list)
-    rooms: list[int] = field(default_factory=list)  # the fewest scene bytes that name the room
     banned: list[int] = field(default_factory=list)  # they once made too many areas
     repeats: list[int] = field(default_factory=list)  # so far they say nothing that others do not
     still: list[int] = field(default_factory=list)  # they have not been seen to change
@@ -38,12 +38,19 @@ class Survey:
     steps: int = 0  # in which `changes` were counted
     has_lives: bool = True
     counters: list[tuple[int, int]] = field(default_factory=list)  # each address, and its span
+    has_sprinted: bool = False
+    pace: int | None = None  # the address of the byte whose sprint found the best play
     starved: int = 0  # how many times
     review_at: int = 0  # in frames of the search, as is the next
     probe_at: int = 0
 
     def __post_init__(self) -> None:
         self.position = [Coordinate(*coordinate) for coordinate in self.position]
+
+    @property
+    def runs_out(self) -> bool:
+        """With no lives to lose and no rooms to reach, it is time or turns that mark progress."""
+        return not (self.has_lives or self.rooms)
 
     def count(self, changes: np.ndarray, steps: int) -> None:
         self.changes, self.steps = (changes + self.changes).tolist(), self.steps + steps
@@ -55,45 +62,54 @@ class Survey:
 
     def choose_areas(self, rams: np.ndarray, scores: np.ndarray) -> None:
         """From the RAM and the score of each entry of the archive."""
-        changes, max_areas = np.array(self.changes), 16 + math.sqrt(self.steps) / 5
-        unusable = {*self.banned, *(coordinate.address for coordinate in self.position)}
+        changes, unusable = np.array(self.changes), {place.address for place in self.position}
         scenes, items = (
             [address for address in found if address not in unusable]
             for found in progress.candidates(changes, self.steps, rams, scores)
         )
-        self.scenes = progress.within_limit(rams, [], scenes, _SCENES_PER_AREA_LIMIT * max_areas)
-        kept = progress.within_limit(rams, self.scenes, items, max_areas)
-        self.items = kept[len(self.scenes) :]
-        self.banned += sorted({*scenes, *items} - {*kept})
         totals = changes[UP] + changes[DOWN]
-        self.still = np.flatnonzero(totals == 0).tolist()
-        pure = [a for a in scenes if changes[WITH_SCENE, a] >= _PURE_SHARE * totals[a]]
-        pure.sort(key=lambda address: -len(np.unique(rams[:, address])))
-        self.rooms = progress.without_repeats(rams, pure, _ROOM_GAIN)
-        # With no lives to lose, time or turns run out: a later, higher score must not replace all.
+        self.rooms = progress.room_bytes(changes, scenes, rams)
+        # Each area must be searched anew, so while the score rises, it alone stands for the items.
+        others = (
+            {*scenes, *items} - {*self.rooms, *self.banned} if self.starved >= _ITEMS else set()
+        )
+        # What changes seldom is the likeliest to be progress, and the least likely to be noise.
+        order = sorted(others, key=lambda address: (address not in items, totals[address], address))
+        max_areas = 8 + _AREAS_PER_ROOM * progress.distinct_rows(rams[:, self.rooms])
+        kept = progress.within_limit(rams, self.rooms, order, max_areas)
+        self.items = kept[len(self.rooms) :]
+        self.banned += sorted(others - {*kept})
+        self.still = np.flatnonzero(totals == 0).tolist() if self.starved or not self.rooms else []
+        # With a counter in the cell, a later and higher score does not replace all earlier ones.
         # A race pays for no progress, so it needs one counter for the course and one for the gates.
-        wanted = 0 if self.has_lives else 2 if (scores < 0).mean() > _RACE_SHARE else 1
-        counters = progress.counters(changes)[:wanted]
+        wanted = 0 if not self.runs_out else 2 if (scores < 0).mean() > _RACE_SHARE else 1
+        counters = [a for a in progress.counters(changes) if len(np.unique(rams[:, a])) > 2][
+            :wanted
+        ]
         self.counters = [(address, int(np.ptp(rams[:, address]))) for address in counters]
-        order = sorted(kept, key=lambda address: address not in self.rooms)
-        self.repeats = sorted({*kept} - {*progress.without_repeats(rams, order)})
+        self.repeats = sorted({*kept} - {*progress.without_repeats(rams, kept)})
 
     def widen(self) -> bool:
         """The search has starved. Returns whether anything is left to try."""
         self.starved, self.review_at = self.starved + 1, 0
         return self.starved <= _LOSE_LIVES
 
+    def narrow(self) -> None:
+        """The score has risen."""
+        if self.starved:
+            self.starved, self.review_at, self.banned = 0, 0, []
+
     def _fields(self) -> list[RamField]:
         fields = [
             RamField(name=name, address=address, role="area")
-            for name, addresses in (("scene", self.scenes), ("item", self.items))
+            for name, addresses in (("room", self.rooms), ("item", self.items))
             for address in sorted(addresses)
         ]
         for address, span in self.counters:
             step = 1 + span // _MAX_COUNTS_ACROSS
             fields.append(RamField(name="counter", address=address, step=step, role="area"))
         for address, name, speed, span in self.position:
-            width = max(_CELL_STEPS * speed, span / _MAX_CELLS_ACROSS)
+            width = max(speed, span / _MAX_CELLS_ACROSS)
             step = min(math.ceil(width / 2 if self.starved >= _FINER else width), _MAX_STEP)
             fields.append(RamField(name=name, address=address, step=step))
         return fields
@@ -104,17 +120,27 @@ class Survey:
         if not self.position:
             return base.replaced({"cells": "screen", "keep_lives": keep_lives})
         fields = self._fields()
+        # A slow player needs longer presses to get anywhere.
+        pairs = zip(fields[-len(self.position) :], self.position, strict=True)
+        crossing = STEP_FRAMES * np.mean([known.step / place.speed for known, place in pairs])
+        hold = max(base.hold_frames, min(round(_CELLS_PER_HOLD * crossing), _MAX_HOLD_FRAMES))
+        base = base.replaced({"hold_frames": hold})
         still = {*self.still} - {known.address for known in fields}
         fields += [RamField(name="still", address=a, role="area") for a in sorted(still)]
         return base.replaced(
             {"cells": "ram", "fields": fields[:RAM_BYTES], "keep_lives": keep_lives}
         )
 
+    def sprint_config(self, base: SearchConfig, pace: int) -> SearchConfig:
+        places = [known for known in self._fields() if known.role == "place"]
+        fields = [RamField(name="pace", address=pace, role="area"), *places]
+        return base.replaced({"cells": "ram", "fields": fields})
+
     def tracking_fields(self) -> list[TrackedByte]:
         if not self.position:
             return []
         fields = [TrackedByte(name="room", address=address) for address in self.rooms]
-        for address, name, speed, _ in self.position[:2]:
+        for address, name, speed, _ in self.position:
             within = max(math.ceil(0.75 * speed), 2)
             fields.append(TrackedByte(name=name, address=address, within=within))
         return fields
@@ -126,4 +152,5 @@ class Survey:
         fields = [f for f in self._fields() if f.address not in self.repeats or f.name == "counter"]
         search["fields"] = [known.model_dump(exclude_defaults=True) for known in fields]
         tracked = [known.model_dump(exclude_defaults=True) for known in self.tracking_fields()]
-        return {"game": game, "tracking": {"fields": tracked}, "search": search}
+        tracking = {"fields": tracked} | ({} if self.pace is None else {"pace": self.pace})
+        return {"game": game, "tracking": tracking, "search": search}

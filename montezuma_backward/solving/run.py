@@ -37,6 +37,7 @@ from montezuma_backward.training.state import Ending, TrainResult
 _OPENING_SHARE, _OPENING_FRAMES = 0.15, 200_000  # of a search, for the agent's own games
 _FRAMES_PER_FIRST_BATCH, _FIRST_BATCHES = 500, 1000
 _ALL_SPENT = 0.99  # of the budget: no round is begun for the rest
+_TRAINING = {"route": "along the demo's route", "reward": "on reward", "pace": "for pace"}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -104,6 +105,14 @@ class Solver:
     def _round(self) -> Round:
         return self.state.rounds[-1]
 
+    @property
+    def _tracking(self) -> dict[str, Any]:
+        return dict(self.state.game_config.get("tracking", {}))
+
+    @property
+    def _has_pace(self) -> bool:
+        return self._tracking.get("pace") is not None
+
     def _scores(self) -> list[float]:
         return [done.score for done in self.state.rounds if done.score is not None]
 
@@ -125,7 +134,9 @@ class Solver:
         last, earlier = self._round, self.state.rounds[:-1]
         before = earlier[-1].score if earlier else None
         plan = schedule.next_plan(last.plan, last.score, before, last.demo_score or 0.0)
-        if last.score is not None and not schedule.has_improved(last.score, before):
+        if self._has_pace:  # the demo gives only starts, so a better one would add little
+            plan = schedule.Plan(None, follows_route=True)
+        elif last.score is not None and not schedule.has_improved(last.score, before):
             remedy = "another way" if plan.search == "anew" else "the other kind of training"
             warn(
                 f"Round {len(earlier) + 1} left the agent at {last.score:,.0f} points, with a demo "
@@ -201,8 +212,8 @@ class Solver:
         demo = found or demo
         assert demo
         demo.save(self.folder.round_demo(self._number))
-        has_route = self.state.game_config.get("tracking", {}).get("fields")
-        if is_race(demo.rewards) or not has_route:
+        has_route = self._tracking.get("fields") and not is_race(demo.rewards)
+        if not (has_route or self._has_pace):
             this.plan = this.plan._replace(follows_route=False)
         this.training_began, this.demo_score = spent, demo.score
         self.folder.save(self.state)
@@ -212,14 +223,16 @@ class Solver:
 
     def _training_stage(self, began: Spent) -> tuple[TrainConfig, Checkpoint | None]:
         number, this, budget = self._number, self._round, self._budget
-        keys: dict[str, Any] = budget.stage_keys(budget.round_end(this.began) - budget.share(began))
-        keys["preset"] = "solve_route" if this.plan.follows_route else "solve_reward"
+        end = 1.0 if self._has_pace else budget.round_end(this.began)
+        keys: dict[str, Any] = budget.stage_keys(end - budget.share(began))
+        kind = "pace" if self._has_pace else "route" if this.plan.follows_route else "reward"
+        keys["preset"] = f"solve_{kind}"
         keys["demo"], keys["run_dir"] = (
             self.folder.round_demo(number),
             self.folder.training(number).path,
         )
         if not self.folder.training(number).resumable():
-            if this.plan.follows_route:
+            if kind == "route":
                 keys["reward.failure"] = schedule.failure_cost(budget.share(this.began))
             if number:
                 keys["init_from"] = self.folder.training(number - 1).best
@@ -229,9 +242,7 @@ class Solver:
                 )
         self._earlier_updates: int | None = None
         self._published = 0
-        self._announce(
-            "training " + ("along the demo's route" if this.plan.follows_route else "on reward")
-        )
+        self._announce(f"training {_TRAINING[kind]}")
         return settings.training_config(self.state, self._files, keys)
 
     def on_update(self, row: Row) -> None:

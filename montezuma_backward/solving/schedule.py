@@ -6,7 +6,7 @@ _ROUND_ENDS = (0.35, 0.6, 0.8)  # as shares of the budget
 _SHORTEST_ROUND = 0.1
 # A round has fixed costs, and a short one teaches nothing.
 _MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 600_000, 60
-FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.25, 0.12  # of a round; shortening comes on top
+FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening comes on top
 _FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
 _IMPROVEMENT = 0.05
 # Shares of the demo's score that are missing. Sticky actions alone cost a little.

@@ -20,6 +20,8 @@ from montezuma_backward.curriculum.episode_rule import EpisodeRule
 from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode, UnseenEpisode
 from montezuma_backward.curriculum.factory import EnvFactory, fitted_discount, scaled_to_demos
 from montezuma_backward.curriculum.manager import ResetManager
+from montezuma_backward.curriculum.pace_rule import Pace, PaceRule
+from montezuma_backward.curriculum.replay_reset import DemoSource
 from montezuma_backward.curriculum.route import Route
 from montezuma_backward.curriculum.route_rule import RouteRule
 from montezuma_backward.curriculum.start_rule import StartRule
@@ -102,10 +104,12 @@ def build(
     routes = [
         Route(replay, simulator.state_matcher(replay), config.tracking)
         for replay in replays
-        if config.tracking.enabled
+        if config.tracking.enabled and config.tracking.pace is None
     ]
     reward = scaled_to_demos(config.reward, replays, config.ppo.discount)
-    sources = [partial(RouteRule, route) for route in routes] or replays
+    sources: Sequence[DemoSource] = [partial(RouteRule, route) for route in routes] or replays
+    if config.tracking.enabled and (pace := config.tracking.pace) is not None:
+        sources = [partial(PaceRule, Pace.of(replay, pace)) for replay in replays]
     start_rule = components.load("curriculum.start_rule", config.curriculum.start_rule, StartRule)
     make_env = EnvFactory(simulator, sources, reward, start_rule)
     with make_env() as env:

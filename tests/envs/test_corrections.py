@@ -15,6 +15,8 @@ from montezuma_backward.envs.atari.restoring import random_actions
 from montezuma_backward.envs.registry import simulator_for
 from montezuma_backward.recording.player import Player
 from montezuma_backward.recording.tape import Tape
+from montezuma_backward.search.config import SearchConfig
+from montezuma_backward.search.random_policy import RandomPolicy
 
 WRAPPED = FIXTURES / "demo-1-wrapped.demo"
 
@@ -129,7 +131,9 @@ def test_no_ops_that_the_agent_lacks_are_imported_but_never_imitated_or_searched
     assert demo.actions[::4].tolist() == [3, 3, 1, 3, 2, 3]
     simulator = simulator_for(TrainConfig(game="backgammon"))
     assert simulator.demo_actions(simulator.replay(demo)).tolist() == [1, 1, 1, 2, 2, 0]
-    assert "no NOOP" in refusal("explore", "game=backgammon", "search.wait_frames=8", cwd=tmp_path)
+    waiting = SearchConfig(wait_frames=10_000, actions=["LEFT"])
+    policy = RandomPolicy(Emulator("backgammon"), waiting, seed=0)
+    assert {policy.rollout(3, b"") for _ in range(20)} == {b"\2\2\2"}
 
 
 def test_actions_after_the_games_end_are_cut_and_it_says_so(tmp_path, capsys):

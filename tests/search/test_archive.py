@@ -46,6 +46,22 @@ def test_the_better_way_is_safer_then_richer_then_simpler():
     assert archive.best.score == 9
 
 
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), max_size=40), st.integers(0, 3))
+def test_a_cell_keeps_its_best_scores_and_only_its_best_once_regrouped(arrivals, runners_up):
+    archive, cells = new_archive(), new_archive()._cells
+    start = archive.entries[0]
+    archive.regroup(cells, runners_up)
+    for place, score in arrivals:
+        visit(archive, start, b"\1", bytes([0, 1, place]), score)
+    assert archive._probabilities().sum() == pytest.approx(1)
+    for kept in (1 + runners_up, 1):
+        for place in range(3):
+            scores = sorted({score for at, score in arrivals if at == place})
+            held = [e.score for e in archive.entries if e.cell == bytes([0, 1, place])]
+            assert sorted(held) == scores[-kept:]
+        archive.regroup(cells)
+
+
 def test_a_way_is_doubted_after_a_quick_loss_unless_play_from_it_has_survived():
     entry = Entry(b"\0", b"", Trajectory(None, b""), 0.0, safety=Safety.UNTESTED)
     seen = []

@@ -28,6 +28,12 @@ def test_a_player_who_only_goes_up_and_down_has_one_coordinate():
     assert [(c.name, c.address) for c in found] == [("y", 14)]
 
 
+def test_a_position_is_told_from_the_heading_that_moves_it():
+    turns = np.repeat(np.random.default_rng(0).integers(3, size=100), 16).tolist()
+    found = find_position(*states_along(Demo.from_actions("skiing", turns), range(40, 1600, 48)))
+    assert found[0].address == 25
+
+
 def test_the_room_and_the_things_carried_mark_progress_and_the_score_does_not():
     demo = Demo.load("montezuma-level-1")
     emulator = demo.emulator_at(0)
@@ -40,7 +46,7 @@ def test_the_room_and_the_things_carried_mark_progress_and_the_score_does_not():
     changes = counter.counts()
     assert changes[WITH_SCENE, 3] > 5 * changes[[WITH_REWARD, ALONE], 3].sum()
     scenes, items = progress.candidates(changes, len(rams), np.array(rams), np.array(scores))
-    assert 3 in scenes
+    assert 3 in progress.room_bytes(changes, scenes, np.array(rams))
     assert 65 in items
     assert not {0, 42, 43} & {*scenes, *items}  # the clock and the position
     assert not {19, 20, 21} & {*items}  # the score
