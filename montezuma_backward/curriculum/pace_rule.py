@@ -13,7 +13,7 @@ from montezuma_backward.envs.replay import Replay, Reset
 from montezuma_backward.envs.simulator import Env
 from montezuma_backward.errors import UserError
 
-_PATIENCE = 2.5  # times the demo's usual leg: enough to make up for one miss
+_SPARE_LEGS = 2  # of the demo's usual length: enough to make up for a miss
 _GOAL_COUNTS = 5
 
 
@@ -46,7 +46,8 @@ class PaceRule(EpisodeRule):
         super().__init__(env, pace.replay, config)
         self._pace, self._game = pace, cast("AtariSteps", env)
         legs = np.diff(pace.frames, prepend=0, append=self.trace.goal_frame)
-        self._patience = legs + (_PATIENCE - 1) * np.median(legs)
+        usual = np.median(legs)
+        self._patience = legs.clip(min=usual) + _SPARE_LEGS * usual
 
     def _value(self) -> int:
         return int(self._game.emulator.ram()[self._pace.address])

@@ -37,7 +37,12 @@ from montezuma_backward.training.state import Ending, TrainResult
 _OPENING_SHARE, _OPENING_FRAMES = 0.15, 200_000  # of a search, for the agent's own games
 _FRAMES_PER_FIRST_BATCH, _FIRST_BATCHES = 500, 1000
 _ALL_SPENT = 0.99  # of the budget: no round is begun for the rest
-_TRAINING = {"route": "along the demo's route", "reward": "on reward", "pace": "for pace"}
+_TRAINING = {
+    "route": "along the demo's route",
+    "reward": "on reward",
+    "pace": "turn by turn",
+    "race": "gate by gate",
+}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -225,7 +230,7 @@ class Solver:
         number, this, budget = self._number, self._round, self._budget
         end = 1.0 if self._has_pace else budget.round_end(this.began)
         keys: dict[str, Any] = budget.stage_keys(end - budget.share(began))
-        kind = "pace" if self._has_pace else "route" if this.plan.follows_route else "reward"
+        kind = self._training_kind()
         keys["preset"] = f"solve_{kind}"
         keys["demo"], keys["run_dir"] = (
             self.folder.round_demo(number),
@@ -244,6 +249,12 @@ class Solver:
         self._published = 0
         self._announce(f"training {_TRAINING[kind]}")
         return settings.training_config(self.state, self._files, keys)
+
+    def _training_kind(self) -> str:
+        if not self._has_pace:
+            return "route" if self._round.plan.follows_route else "reward"
+        demo = Demo.load(self.folder.round_demo(self._number))
+        return "race" if is_race(demo.rewards) else "pace"
 
     def on_update(self, row: Row) -> None:
         number, began, folder = self._number, self._round.training_began or Spent(), self.folder
