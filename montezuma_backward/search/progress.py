@@ -71,12 +71,13 @@ def room_bytes(changes: np.ndarray, scenes: Sequence[int], rams: np.ndarray) -> 
     return without_repeats(rams, within_limit(rams, found[:1], found[1:], max_areas))
 
 
-def counters(changes: np.ndarray) -> list[int]:
+def counters(changes: np.ndarray, rams: np.ndarray) -> list[int]:
     """Bytes that count one way only, and not with rewards: time, turns or gates. Busiest first."""
     totals = changes[UP] + changes[DOWN]
     one_way = (changes[UP] == 0) | (changes[DOWN] == 0)
     counting = one_way & (totals >= _MIN_COUNTS) & (changes[WITH_REWARD] < _MIN_AGREEMENT * totals)
-    return sorted(np.flatnonzero(counting).tolist(), key=lambda at: -totals[at])
+    found = [at for at in np.flatnonzero(counting).tolist() if len(np.unique(rams[:, at])) > 2]
+    return sorted(found, key=lambda at: -totals[at])
 
 
 def within_limit(

@@ -15,13 +15,13 @@ from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs import games
 from montezuma_backward.envs.atari.emulator import ALE_VERSION
-from montezuma_backward.errors import UserError, warn
+from montezuma_backward.errors import UserError
 from montezuma_backward.loggers.logger import Callback, Callbacks
 from montezuma_backward.runtime.display import Display, clock
 from montezuma_backward.runtime.files import claim_output
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.signals import StopRequest, stop_requests
-from montezuma_backward.search import openings, store
+from montezuma_backward.search import openings, starvation, store
 from montezuma_backward.search.archive import Archive, best_entries
 from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
@@ -38,10 +38,8 @@ from montezuma_backward.search.tuner import CellTuner
 
 _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
 _TRIES_PER_STRETCH, _MAX_STRETCH = 2, 4
-_REAL_GAIN = 0.05
 _SPRINT_AFTER_FRAMES = 100_000
 _OPENING_SHARE = 0.1  # of the budget
-_STARVED_FRAMES, _STARVED_SHARE = 80_000, 0.125
 _RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
@@ -190,7 +188,8 @@ class Search:
         earlier_frames = record.frames - self._frames_played(pool)
 
         def report() -> bool:
-            """Returns whether to go on."""
+            """Also saves, when that is due. Returns whether to go on."""
+            nonlocal saved_at
             record.frames = earlier_frames + self._frames_played(pool)
             record.seconds = time.monotonic() - began
             display.show(self._status(), self._share_spent())
@@ -203,6 +202,9 @@ class Search:
                     "best_stage": archive.best.stage,
                 }
             )
+            if record.seconds - saved_at >= 60 * self._config.checkpoint_minutes:
+                self._save()
+                saved_at = record.seconds
             return self._ending(stop) is None
 
         if tuner:
@@ -212,14 +214,11 @@ class Search:
         while (ending := self._ending(stop)) is None:
             self._play_round(pool)
             record.frames = earlier_frames + self._frames_played(pool)
-            self._notice_starvation()
+            starvation.notice(archive, record, tuner.survey if tuner else None)
             if tuner:
                 tuner.review(pool, record.frames, self._policy.random)
             if report() and tuner and record.frames >= _SPRINT_AFTER_FRAMES:
                 tuner.sprint(pool, self._policy, report)
-            if record.seconds - saved_at >= 60 * self._config.checkpoint_minutes:
-                self._save()
-                saved_at = record.seconds
         self._save()
         self._callbacks.raise_error()
         return ending
@@ -262,27 +261,6 @@ class Search:
     def _frames_played(self, pool: RolloutPool) -> int:
         guided = self._guide.frames if self._guide else 0
         return pool.frames + self._start.emulator.frames_held + guided
-
-    def _notice_starvation(self) -> None:
-        archive, record, search = self._archive, self._record, self._config.search
-        since, cells, score = record.last_progress
-        starved = record.frames - since > max(_STARVED_FRAMES, _STARVED_SHARE * record.frames)
-        # Small gains can go on long after the way ahead is lost.
-        gained = archive.best.score > score + _REAL_GAIN * abs(score)
-        grew = gained or not cells <= archive.cell_count <= 1.05 * cells
-        if grew or starved:
-            record.last_progress = [record.frames, archive.cell_count, archive.best.score]
-        if self._tuner and gained:
-            self._tuner.survey.narrow()
-        if starved and not grew and not (self._tuner and self._tuner.survey.widen()):
-            cures = ["a longer search.rollout_frames="]
-            cures += ["search.keep_lives=false", "finer cells"] * (search.cells != "auto")
-            warn(
-                f"The search has found no better score and few new cells in "
-                f"{record.frames - since:,} frames. Its best play has {archive.best.score:,.10g} "
-                f"points after {STEP_FRAMES * archive.best.useful_steps:,} frames. Try "
-                f"{', '.join(cures)}, or `record` the way on from there."
-            )
 
     def _share_spent(self) -> float:
         by_frames = self._record.frames / (self._config.frame_budget or np.inf)

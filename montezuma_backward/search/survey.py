@@ -19,7 +19,7 @@ _MAX_CELLS_ACROSS, _MAX_STEP = 18, 32
 _CELLS_PER_HOLD, _MAX_HOLD_FRAMES = 1.5, 48
 _MAX_COUNTS_ACROSS = 40
 _RACE_SHARE = 0.9  # of the archive, with a score below zero
-_AREAS_PER_ROOM = 3
+_AREAS_PER_ROOM, _SPARE_AREAS = 3, 8
 # What is tried, in turn, each time the search starves.
 _ITEMS, _FINER, _LOSE_LIVES = 1, 2, 3
 
@@ -70,24 +70,21 @@ class Survey:
         totals = changes[UP] + changes[DOWN]
         self.rooms = progress.room_bytes(changes, scenes, rams)
         # Each area must be searched anew, so while the score rises, it alone stands for the items.
-        others = (
-            {*scenes, *items} - {*self.rooms, *self.banned} if self.starved >= _ITEMS else set()
-        )
+        others = {*scenes, *items} if self.starved >= _ITEMS else set()
+        others -= {*self.rooms, *self.banned}
         # What changes seldom is the likeliest to be progress, and the least likely to be noise.
         order = sorted(others, key=lambda address: (address not in items, totals[address], address))
-        max_areas = 8 + _AREAS_PER_ROOM * progress.distinct_rows(rams[:, self.rooms])
+        max_areas = _SPARE_AREAS + _AREAS_PER_ROOM * progress.distinct_rows(rams[:, self.rooms])
         kept = progress.within_limit(rams, self.rooms, order, max_areas)
         self.items = kept[len(self.rooms) :]
         self.banned += sorted(others - {*kept})
+        self.repeats = sorted({*kept} - {*progress.without_repeats(rams, kept)})
         self.still = np.flatnonzero(totals == 0).tolist() if self.starved or not self.rooms else []
         # With a counter in the cell, a later and higher score does not replace all earlier ones.
         # A race pays for no progress, so it needs one counter for the course and one for the gates.
-        wanted = 0 if not self.runs_out else 2 if (scores < 0).mean() > _RACE_SHARE else 1
-        counters = [a for a in progress.counters(changes) if len(np.unique(rams[:, a])) > 2][
-            :wanted
-        ]
+        wanted = 2 if (scores < 0).mean() > _RACE_SHARE else 1
+        counters = progress.counters(changes, rams)[:wanted] if self.runs_out else []
         self.counters = [(address, int(np.ptp(rams[:, address]))) for address in counters]
-        self.repeats = sorted({*kept} - {*progress.without_repeats(rams, kept)})
 
     def widen(self) -> bool:
         """The search has starved. Returns whether anything is left to try."""
