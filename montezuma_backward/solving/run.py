@@ -214,6 +214,8 @@ class Solver:
         if found and demo:
             bar = self._scores()[-1] if this.plan.search == "anew" else demo.score
             found = found if found.score > bar else None
+        if found and self._scores() and not schedule.is_near(self._scores()[-1], found.score):
+            this.plan = this.plan._replace(follows_route=True)  # there is new ground to learn
         demo = found or demo
         assert demo
         demo.save(self.folder.round_demo(self._number))

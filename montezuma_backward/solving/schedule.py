@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 _ROUND_ENDS = (0.35, 0.6, 0.8)  # as shares of the budget
 _SHORTEST_ROUND = 0.1
-# A round has fixed costs, and a short one teaches nothing.
-_MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 600_000, 60
+# Each round's search begins a new archive, and a short one only finds the old ground again.
+_MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 1_500_000, 300
 FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening comes on top
 _FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
 _IMPROVEMENT = 0.05
@@ -60,15 +60,19 @@ def has_improved(score: float, before: float | None) -> bool:
     return before is None or score > before + _IMPROVEMENT * abs(before)
 
 
+def is_near(score: float, demo_score: float) -> bool:
+    return score >= demo_score - _NEAR_DEMO * abs(demo_score)
+
+
 def next_plan(last: Plan, score: float | None, before: float | None, demo_score: float) -> Plan:
     """Keep what helps. `score` is the agent's after the `last` round, and `before` before it."""
     if score is None:
         return Plan(None, last.follows_route)
     if score >= demo_score - _MATCHES_DEMO * abs(demo_score):
         return Plan("on", follows_route=False)
-    is_near = score >= demo_score - _NEAR_DEMO * abs(demo_score)
+    near = is_near(score, demo_score)
     if has_improved(score, before):
-        return Plan("on" if is_near else None, last.follows_route)
-    if last.follows_route and not is_near and last.search != "anew":
+        return Plan("on" if near else None, last.follows_route)
+    if last.follows_route and not near and last.search != "anew":
         return Plan("anew", follows_route=True)
-    return Plan("on" if is_near else None, not last.follows_route)
+    return Plan("on" if near else None, not last.follows_route)

@@ -19,8 +19,8 @@ def round_ends(budget):
     ("budget", "ends"),
     [
         (Budget(20_000_000, None), [0.35, 0.6, 0.8, 1]),
-        (Budget(2_000_000, None), [0.35, 1]),
-        (Budget(1_000_000, None), [1]),
+        (Budget(5_000_000, None), [0.35, 1]),
+        (Budget(3_000_000, None), [1]),
         (Budget(None, 3600), [0.35, 0.6, 0.8, 1]),
         (Budget(20_000_000, 100), [1]),
     ],
