@@ -16,6 +16,7 @@ from montezuma_backward.training.build import Parts
 from montezuma_backward.training.state import TrainingState
 
 _LENGTH_MARGIN = 4
+_LAST_RESERVE = 0.25  # of evaluation's share
 
 
 class Evaluator:
@@ -48,8 +49,9 @@ class Evaluator:
 
     def is_last_due(self, state: TrainingState, update_frames: int) -> bool:
         """Whether the rest of the budget is evaluation's, to the nearest update."""
-        allowance = self._allowance(state)
-        return allowance > 0 and self._budget - state.frames < allowance + update_frames / 2
+        # An early agent that stalls may use up the allowance, and would then stay the best.
+        allowance = max(self._allowance(state), _LAST_RESERVE * self._share * self._budget)
+        return self._budget - state.frames < allowance + update_frames / 2
 
     def run(
         self, state: TrainingState, stopping: Callable[[], bool], last: bool
