@@ -117,7 +117,21 @@ class RamByte(Section):
     mask: int = Field(255, ge=1, le=255)
 
 
-class TrackedByte(RamByte):
+class Elsewhere(Section):
+    """While the byte at `when` has one of the values `is_in`, a field is at this `address`."""
+
+    address: int = Field(ge=0, lt=RAM_BYTES)
+    when: int = Field(ge=0, lt=RAM_BYTES)
+    is_in: tuple[Annotated[int, Field(ge=0, le=255)], ...]
+
+
+class MovingByte(RamByte):
+    """A game may draw the player with another sprite in some rooms."""
+
+    elsewhere: tuple[Elsewhere, ...] = ()
+
+
+class TrackedByte(MovingByte):
     within: int = Field(0, ge=0, le=255)
 
 
@@ -127,7 +141,7 @@ class TrackingConfig(Section):
     match: Literal["auto", "ram", "screen"] = "auto"
     """How the agent is found on the route; `auto` is `ram` if there are fields, else `screen`."""
     fields: tuple[TrackedByte, ...] = Field((), max_length=RAM_BYTES)
-    """The RAM that must match the demo's. Each has name, address and, if needed, mask, within."""
+    """The RAM that must match the demo's: name, address and, if needed, mask, within, elsewhere."""
     pace: int | None = Field(None, ge=0, lt=RAM_BYTES)
     """In place of a route, the address of a count of turns or gates. Each count is progress."""
     skip_loops: bool = True

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.ram import RamReader
 from montezuma_backward.search.config import SearchConfig
 
 _ROLES = ("stage", "area", "place", "time")
@@ -65,20 +66,20 @@ class ScreenCells:
 class RamCells:
     def __init__(self, config: SearchConfig) -> None:
         fields = sorted(config.used_fields, key=lambda field: _ROLES.index(field.role))
-        parts = [(field.address, field.mask, field.step) for field in fields]
-        parts = parts if config.stage_name else [(0, 0, 1), *parts]  # a stage that is always 0
-        self._addresses = np.array([address for address, *_ in parts])
-        _, self._masks, self._steps = np.array(parts, np.uint8).T.copy()
-        first = len(parts) - len(fields)
+        self._reader = RamReader(fields)
+        self._steps = np.array([field.step for field in fields], np.uint8)
+        self._stage = b"" if config.stage_name else b"\0"
+        first = len(self._stage)
         self._counted = [at for at, field in enumerate(fields, first) if field.count_changes]
         self._treasured = [at for at, field in enumerate(fields, first) if field.treasured]
         self.area_bytes = 1 + sum(field.role == "area" for field in fields)
 
     def _values(self, emulator: Emulator) -> bytes:
-        return bytes((emulator.ram().take(self._addresses) & self._masks) // self._steps)
+        return self._stage + bytes(self._reader.read(emulator.ram()) // self._steps)
 
     def begin(self, emulator: Emulator, cell: bytes | None) -> None:
-        self._before, self._cell = self._values(emulator), cell or bytes(len(self._masks))
+        self._before = self._values(emulator)
+        self._cell = cell or bytes(len(self._before))
 
     def read(self, emulator: Emulator) -> bytes:
         values = self._values(emulator)

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from montezuma_backward.config import RamByte
+from montezuma_backward.config.sections import MovingByte
 from montezuma_backward.config.types import (
     RAM_BYTES,
     Count,
@@ -18,7 +19,7 @@ from montezuma_backward.config.types import (
 DEFAULT_FRAMES = 3_000_000
 
 
-class RamField(RamByte):
+class RamField(MovingByte):
     """One part of a cell: `(ram[address] & mask) // step`."""
 
     step: int = Field(1, ge=1, le=255)
@@ -35,7 +36,7 @@ class SearchConfig(Section):
     cells: Literal["screen", "ram", "auto"] = "screen"
     """The downscaled `screen`, the `ram` in `search.fields`, or `auto`: RAM that it finds."""
     fields: tuple[RamField, ...] = Field((), max_length=RAM_BYTES)
-    """Each has a name, an address and, if needed, mask, step, role, count_changes, treasured."""
+    """Each has name, address and maybe mask, step, role, count_changes, treasured, elsewhere."""
     timed: bool = False
     """Also use the fields with the role `time`: more cells, but timed hazards are passed sooner."""
     only_when: tuple[RamTest, ...] = ()

@@ -16,6 +16,7 @@ _MAX_SPEED, _MIN_SMOOTH_SHARE, _MIN_EACH_WAY, _MIN_VALUES = 24, 0.85, 0.1, 8
 # one does.
 _MIN_CONTROL = (0.1, 0.05)
 _MAX_SPRITE_PIXELS, _MIN_SIGHTINGS = 600, 8
+_FIRED_SHARE, _NEARLY, _AGREES = 0.1, 0.75, 0.6
 _UNSEEN_WEIGHT = 0.1  # in a game that scrolls, no byte agrees with the screen
 
 
@@ -68,6 +69,16 @@ def moves_like_a_position(rams: np.ndarray) -> np.ndarray:
     )
 
 
+def _parting(rams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which branches a byte tells apart for good, and which at all.
+
+    Both are (state, action, other action, address). A flag that a key sets at once does not grow.
+    """
+    gaps = abs(rams[:, :, None] - rams[:, None])
+    lasting = gaps[:, :, :, _BRANCH_STEPS // 2 :].min(axis=3) > 0
+    return lasting & (gaps.max(axis=3) > gaps[:, :, :, 1]), gaps.max(axis=3) > 0
+
+
 def coordinates_in(
     rams: np.ndarray, action_names: Sequence[str], agreement: np.ndarray
 ) -> list[Coordinate]:
@@ -76,10 +87,7 @@ def coordinates_in(
     An enemy that chases the player adds nothing once the player's own position is chosen. A speed
     or a heading parts the branches sooner than a position does, but disagrees with the screen.
     """
-    # As (state, action, other action, address). A flag that a key sets at once does not grow.
-    gaps = abs(rams[:, :, None] - rams[:, None])
-    parted = gaps[:, :, :, _BRANCH_STEPS // 2 :].min(axis=3) > 0
-    parted &= gaps.max(axis=3) > gaps[:, :, :, 1]
+    parted, differ = _parting(rams)
     candidates, found = moves_like_a_position(rams), list[Coordinate]()
     for needed in _MIN_CONTROL:
         control = parted.any(axis=(1, 2)).mean(axis=0) * candidates
@@ -94,12 +102,12 @@ def coordinates_in(
         moves = abs(np.diff(values, axis=2))
         speed = float(np.median(moves[moves > 0]))
         found.append(Coordinate(address, name, speed, int(np.ptp(values))))
-        parted &= ~(gaps[..., address].max(axis=3) > 0)[..., None]
+        parted &= ~differ[..., address, None]
     return found
 
 
-def find_position(emulator: Emulator, states: Sequence[bytes]) -> list[Coordinate]:
-    """`states` are as `Emulator.pack` gives them. Empty if nothing answers to the joystick."""
+def _probe(emulator: Emulator, states: Sequence[bytes]) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """The arguments of `coordinates_in`."""
     names = ["NOOP", *(name for name in _KEYS if name in emulator.action_names)]
     actions = [emulator.noop, *map(emulator.action_names.index, names[1:])]
     rams, sightings = [], list[np.ndarray]()
@@ -107,7 +115,36 @@ def find_position(emulator: Emulator, states: Sequence[bytes]) -> list[Coordinat
         branches = [_branch(emulator, state, action) for action in actions]
         rams.append([branch_rams for branch_rams, _ in branches])
         sightings += _sightings(branches)
-    agreement, moves = agreement_with_screen(np.array(sightings)), len(names) - ("FIRE" in names)
-    found = coordinates_in(np.array(rams)[:, :moves], names, agreement) if moves > 1 else []
+    return np.array(rams), names, agreement_with_screen(np.array(sightings))
+
+
+def find_position(emulator: Emulator, states: Sequence[bytes]) -> list[Coordinate]:
+    """`states` are as `Emulator.pack` gives them. Empty if nothing answers to the joystick."""
+    rams, names, agreement = _probe(emulator, states)
+    moves = len(names) - ("FIRE" in names)
+    found = coordinates_in(rams[:, :moves], names, agreement) if moves > 1 else []
     # The button may jump. Where the stick gives two coordinates, it would only add a bullet.
-    return coordinates_in(np.array(rams), names, agreement) if len(found) == 1 else found
+    return coordinates_in(rams, names, agreement) if len(found) == 1 else found
+
+
+def addresses_in_room(
+    emulator: Emulator, states: Sequence[bytes], position: Sequence[Coordinate]
+) -> list[int]:
+    """For each coordinate of the game's `position`, its address in the room of these `states`.
+
+    The sprite that is the player in one room may be a shot in another. It goes wherever the player
+    does until it is fired, so bytes that ignore the button are taken if they do as well.
+    """
+    known = [place.address for place in position]
+    rams, names, agreement = _probe(emulator, states)
+    parted, _ = _parting(rams)
+    is_fired = parted[:, 0, -1].mean(axis=0) > _FIRED_SHARE
+    if names[-1] != "FIRE" or not is_fired[known].any():
+        return known
+    found = coordinates_in(rams[:, :-1] * ~is_fired, names, agreement)
+    own = {place.name: place.address for place in found}
+    if own.keys() != {place.name for place in position}:  # the button jumps
+        return known
+    rivals, control = [own[place.name] for place in position], parted[:, :-1, :-1].sum((0, 1, 2))
+    as_good = (control[rivals] >= _NEARLY * control[known]) & (agreement[rivals] > _AGREES)
+    return rivals if as_good.all() else known

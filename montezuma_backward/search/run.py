@@ -128,6 +128,11 @@ class Search:
         cells, max_bytes = make_cells(config.search), config.memory_mb * 10**6
         self._archive = Archive(start.entry, cells, config.search.score_share, max_bytes)
         settings = config.search.model_dump(mode="json")
+        # Searches of earlier releases have no such key.
+        settings["fields"] = [
+            {key: value for key, value in field.items() if value or key != "elsewhere"}
+            for field in settings["fields"]
+        ]
         identity = {
             "game": config.game,
             "seed": config.seed,

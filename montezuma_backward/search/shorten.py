@@ -14,7 +14,7 @@ from montezuma_backward.search.smooth import TracedStep
 
 _ROLLOUT_STEPS, _MAX_ROLLOUT_STEPS = 14, 200
 _WAYPOINTS_PER_ROUND = 3
-_MAX_STUCK_ROUNDS = 120
+_STUCK_ROUNDS, _RETREAT_WAYPOINTS, _MAX_RETREATS = 10, 8, 5
 
 
 class Waypoints:
@@ -66,7 +66,7 @@ def shortened(
     """
     random = policy.random
     arrivals = {0: Arrival(start, start.score)}
-    front, stuck = 0, 0
+    front = furthest = stuck = retreats = 0
 
     def attempt(waypoint: int, steps: int) -> bytes:
         """Random play, or the original's from here: at once, or after a wait or random steps."""
@@ -77,8 +77,13 @@ def shortened(
         return (choices[random.integers(len(choices))] + free)[:steps]
 
     while front < len(route.passes) - 1:
-        if stuck > _MAX_STUCK_ROUNDS or give_up(front / len(route.passes)):
+        if retreats > _MAX_RETREATS or give_up(front / len(route.passes)):
             return None
+        if stuck > _STUCK_ROUNDS * (1 + retreats):
+            # The quickest arrivals may have spoilt something that cells do not show.
+            kept = max(furthest - _RETREAT_WAYPOINTS * 2**retreats, 0)
+            arrivals = {at: arrival for at, arrival in arrivals.items() if at <= kept}
+            front, stuck, retreats = max(arrivals), 0, retreats + 1
         # The longer it is stuck, the further back the mistake may lie and the longer the wait.
         behind = sorted(at for at in arrivals if at <= front and arrivals[at].entry.state)
         chosen = random.choice(behind[-_WAYPOINTS_PER_ROUND - 1 - stuck // 2 :], pool.round_size)
@@ -99,4 +104,6 @@ def shortened(
                 last = entry
         ahead = sorted(at for at in arrivals if at > front)[:_WAYPOINTS_PER_ROUND]
         front, stuck = (ahead[-1], 0) if ahead else (front, stuck + 1)
+        if front > furthest:
+            furthest, retreats = front, 0
     return arrivals[front].entry

@@ -1,6 +1,7 @@
 """What a search learns of a game as it goes, and the cells and route matching that follow."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,20 +9,26 @@ from typing import Any
 import numpy as np
 
 from montezuma_backward.config import TrackedByte
+from montezuma_backward.config.sections import Elsewhere, MovingByte
 from montezuma_backward.envs.atari.emulator import RAM_BYTES, Emulator
 from montezuma_backward.search import progress
 from montezuma_backward.search.changes import DOWN, UP, no_changes
 from montezuma_backward.search.config import RamField, SearchConfig
-from montezuma_backward.search.position import Coordinate, find_position
+from montezuma_backward.search.position import Coordinate, addresses_in_room, find_position
 from montezuma_backward.search.rollouts import STEP_FRAMES
 
 _MAX_CELLS_ACROSS, _MAX_STEP = 18, 32
 _CELLS_PER_HOLD, _MAX_HOLD_FRAMES = 1.5, 48
 _MAX_COUNTS_ACROSS = 40
+_STATES_PER_ROOM = 20
 _RACE_SHARE = 0.9  # of the archive, with a score below zero
 _AREAS_PER_ROOM, _SPARE_AREAS = 3, 8
 # What is tried, in turn, each time the search starves.
 _ITEMS, _FINER, _LOSE_LIVES = 1, 2, 3
+
+
+def _plain(known: MovingByte) -> dict[str, Any]:
+    return known.model_dump(mode="json", exclude_defaults=True)
 
 
 @dataclass
@@ -29,6 +36,8 @@ class Survey:
     """All of it is plain data, saved with the search."""
 
     position: list[Coordinate] = field(default_factory=list)
+    # For each room that was probed: the room's address and value, then the position's addresses.
+    views: list[list[int]] = field(default_factory=list)
     rooms: list[int] = field(default_factory=list)  # addresses, as are the next lists
     items: list[int] = field(default_factory=list)
     banned: list[int] = field(default_factory=list)  # they once made too many areas
@@ -59,6 +68,30 @@ class Survey:
         """States in a pause or in mid-air may show less than earlier ones did."""
         if len(found := find_position(emulator, states)) >= len(self.position):
             self.position = found
+        self.views = []  # a new room's first states are all at its door
+
+    def probe_rooms(self, emulator: Emulator, states: Sequence[bytes], rams: np.ndarray) -> None:
+        """Each room once, when enough of these states, the best for it first, are in it."""
+        if not (self.rooms and self.position):
+            return
+        address = self.rooms[0]
+        self.views = [view for view in self.views if view[0] == address]
+        for room in sorted({*rams[:, address].tolist()} - {view[1] for view in self.views}):
+            rows = np.flatnonzero(rams[:, address] == room)[:_STATES_PER_ROOM]
+            if len(rows) == _STATES_PER_ROOM:
+                found = addresses_in_room(emulator, [states[row] for row in rows], self.position)
+                self.views.append([address, room, *found])
+
+    def _elsewhere(self, number: int) -> tuple[Elsewhere, ...]:
+        """For that coordinate of the position."""
+        rooms = defaultdict(list)
+        for when, room, *addresses in self.views:
+            if addresses[number] != self.position[number].address:
+                rooms[addresses[number], when].append(room)
+        return tuple(
+            Elsewhere(address=address, when=when, is_in=tuple(sorted(values)))
+            for (address, when), values in sorted(rooms.items())
+        )
 
     def choose_areas(self, rams: np.ndarray, scores: np.ndarray) -> None:
         """From the RAM and the score of each entry of the archive."""
@@ -105,10 +138,11 @@ class Survey:
         for address, span in self.counters:
             step = 1 + span // _MAX_COUNTS_ACROSS
             fields.append(RamField(name="counter", address=address, step=step, role="area"))
-        for address, name, speed, span in self.position:
+        for number, (address, name, speed, span) in enumerate(self.position):
             width = max(speed, span / _MAX_CELLS_ACROSS)
             step = min(math.ceil(width / 2 if self.starved >= _FINER else width), _MAX_STEP)
-            fields.append(RamField(name=name, address=address, step=step))
+            moves = self._elsewhere(number)
+            fields.append(RamField(name=name, address=address, step=step, elsewhere=moves))
         return fields
 
     def search_config(self, base: SearchConfig) -> SearchConfig:
@@ -137,9 +171,10 @@ class Survey:
         if not self.position:
             return []
         fields = [TrackedByte(name="room", address=address) for address in self.rooms]
-        for address, name, speed, _ in self.position:
-            within = max(math.ceil(0.75 * speed), 2)
-            fields.append(TrackedByte(name=name, address=address, within=within))
+        for number, (address, name, speed, span) in enumerate(self.position):
+            within = math.ceil(max(0.75 * speed, span / _MAX_CELLS_ACROSS / 2, 2))
+            moves = self._elsewhere(number)
+            fields.append(TrackedByte(name=name, address=address, within=within, elsewhere=moves))
         return fields
 
     def game_config(self, game: str, base: SearchConfig) -> dict[str, Any]:
@@ -147,7 +182,7 @@ class Survey:
         config = self.search_config(base)
         search = config.model_dump(mode="json", exclude_defaults=True) | {"cells": config.cells}
         fields = [f for f in self._fields() if f.address not in self.repeats or f.name == "counter"]
-        search["fields"] = [known.model_dump(exclude_defaults=True) for known in fields]
-        tracked = [known.model_dump(exclude_defaults=True) for known in self.tracking_fields()]
+        search["fields"] = [_plain(known) for known in fields]
+        tracked = [_plain(known) for known in self.tracking_fields()]
         tracking = {"fields": tracked} | ({} if self.pace is None else {"pace": self.pace})
         return {"game": game, "tracking": tracking, "search": search}

@@ -41,13 +41,16 @@ class CellTuner:
         if frames < survey.review_at:
             return
         survey.review_at = max(frames + _REVIEW_FRAMES, round(_REVIEW_GROWTH * frames))
+        entries = [entries[at] for at in random.permutation(len(entries))]
+        entries.sort(key=lambda entry: -entry.safety)
+        states = [entry.state for entry in entries]
         if frames >= max(survey.probe_at, _FIRST_PROBE_FRAMES):
             survey.probe_at = _PROBE_GROWTH * frames
-            safest = sorted(random.permutation(len(entries)), key=lambda at: -entries[at].safety)
             count = min(_MIN_PROBED_STATES + frames // _FRAMES_PER_PROBED_STATE, _MAX_PROBED_STATES)
-            survey.probe(self._emulator, [entries[at].state for at in safest[:count]])
+            survey.probe(self._emulator, states[:count])
         rams = np.array([self._ram(entry) for entry in entries])
         survey.choose_areas(rams, np.array([entry.score for entry in entries]))
+        survey.probe_rooms(self._emulator, states, rams)
         before, self.config = self.config, survey.search_config(self._base)
         if self.config != before or survey.starved != self._starved:
             self._rekey()

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 from montezuma_backward import Demo, api
+from montezuma_backward.config import TrackingConfig
 from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.ram import RamReader
 from montezuma_backward.search import progress
 from montezuma_backward.search.changes import ALONE, WITH_REWARD, WITH_SCENE, ChangeCounter
-from montezuma_backward.search.position import find_position
+from montezuma_backward.search.config import SearchConfig
+from montezuma_backward.search.position import Coordinate, addresses_in_room, find_position
+from montezuma_backward.search.survey import Survey
 
 
 def states_along(demo, frames):
@@ -32,6 +36,31 @@ def test_a_position_is_told_from_the_heading_that_moves_it():
     turns = np.repeat(np.random.default_rng(0).integers(3, size=100), 16).tolist()
     found = find_position(*states_along(Demo.from_actions("skiing", turns), range(40, 1600, 48)))
     assert found[0].address == 25
+
+
+def test_a_room_where_the_players_sprite_is_a_shot_has_its_own_position():
+    to_the_room = [("UPLEFT", 72), ("UPRIGHT", 4), ("UP", 28), ("UPLEFT", 64)]
+    inside = [("DOWN", 40), ("DOWNLEFT", 44), ("UPLEFT", 40), ("LEFT", 100)]
+    named = Emulator("venture").action_named
+    demo = Demo.from_actions(
+        "venture", [named(name) for name, frames in to_the_room + inside for _ in range(frames)]
+    )
+    survey = Survey([Coordinate(85, "x", 1, 150), Coordinate(26, "y", 1, 78)], rooms=[90])
+    emulator, states = states_along(demo, [*range(4, 84, 4), *range(200, 380, 8)])
+    rams = [emulator.unpack(state) or emulator.ram() for state in states]
+    survey.probe_rooms(emulator, states, np.array(rams))
+    hall, room = rams[0], rams[-1].copy()
+    room[85] += 40  # the shot flies on
+    for fields in survey.tracking_fields(), survey.search_config(SearchConfig()).fields:
+        assert RamReader(fields).read(hall)[1] == hall[85]
+        assert RamReader(fields).read(room)[1] == room[79]
+    printed = survey.game_config("venture", SearchConfig())["tracking"]
+    assert [*TrackingConfig(**printed).fields] == survey.tracking_fields()
+
+
+def test_a_jump_is_not_taken_for_a_shot(first_room):
+    position = [Coordinate(42, "x", 4, 150), Coordinate(43, "y", 4, 100)]
+    assert addresses_in_room(*states_along(first_room, range(8, 640, 32)), position) == [42, 43]
 
 
 def test_the_room_and_the_things_carried_mark_progress_and_the_score_does_not():

@@ -7,6 +7,7 @@ import numpy as np
 from montezuma_backward.config import TrackedByte
 from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.envs.atari.player import SCENE_SHARE, SHADES, find_player
+from montezuma_backward.envs.atari.ram import RamReader
 from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.envs.atari.steps import AtariSteps
 
@@ -17,8 +18,7 @@ class RamMatcher:
     """A match has the same values in the RAM fields that the game's config names."""
 
     def __init__(self, replay: AtariReplay, fields: Sequence[TrackedByte]) -> None:
-        self._addresses = np.array([field.address for field in fields])
-        self._masks = np.array([field.mask for field in fields], np.int16)
+        self._reader = RamReader(fields)
         self._within = np.array([field.within for field in fields], np.int16)
         emulator, readings = replay.demo.emulator_at(0), []
         for step in range(len(replay.images)):
@@ -32,7 +32,7 @@ class RamMatcher:
         self._settled = ((moves <= _LEAP_TOLERANCES * self._within) | (self._within == 0)).all(1)
 
     def _read(self, emulator: Emulator) -> np.ndarray:
-        return emulator.ram()[self._addresses] & self._masks
+        return self._reader.read(emulator.ram()).astype(np.int16)
 
     def matches(self, env: AtariSteps, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return (abs(self._values[steps] - self._read(env.emulator)) <= self._within).all(axis=1)
