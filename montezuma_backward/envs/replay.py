@@ -52,6 +52,15 @@ class Branchable(Protocol):
         """Begin an episode there."""
 
 
+class PaceCounter(Protocol):
+    """Reads the game's count of turns or gates."""
+
+    values: np.ndarray  # at each step of one demo
+
+    def read(self, env: Any) -> int:
+        """Its value in the environment now."""
+
+
 class StateMatcher(Protocol):
     """Recognises the steps of one demo."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from montezuma_backward.config import PlayConfig, TrainConfig
 from montezuma_backward.config.evaluate import ProtocolName
 from montezuma_backward.demos.demo import Demo
-from montezuma_backward.envs.replay import Replay, Reset, StateMatcher
+from montezuma_backward.envs.replay import PaceCounter, Replay, Reset, StateMatcher
 from montezuma_backward.envs.tasks import pictures
 from montezuma_backward.envs.tasks.goal import Goal
 from montezuma_backward.errors import UserError
@@ -69,6 +69,9 @@ class Simulator(ABC):
     def state_matcher(self, replay: Replay) -> StateMatcher:
         """With one, the training environment must be `Branchable`."""
         self.refuse("tracking.enabled")
+
+    def pace_counter(self, replay: Replay, address: int) -> PaceCounter:
+        self.refuse("tracking.pace")
 
     @abstractmethod
     def stock_env(self, sticky: float, max_frames: int) -> Env:

@@ -20,7 +20,7 @@ from montezuma_backward.search.rollouts import STEP_FRAMES
 _MAX_CELLS_ACROSS, _MAX_STEP = 18, 32
 _CELLS_PER_HOLD, _MAX_HOLD_FRAMES = 1.5, 48
 _MAX_COUNTS_ACROSS = 40
-_STATES_PER_ROOM = 20
+_STATES_PER_ROOM, _AGREEING_ROOMS = 20, 4
 _RACE_SHARE = 0.9  # of the archive, with a score below zero
 _AREAS_PER_ROOM, _SPARE_AREAS = 3, 8
 # What is tried, in turn, each time the search starves.
@@ -70,6 +70,12 @@ class Survey:
             self.position = found
         self.views = []  # a new room's first states are all at its door
 
+    @property
+    def _is_one_view(self) -> bool:
+        """Whether enough rooms have agreed that more probes would only cost frames."""
+        addresses = [place.address for place in self.position]
+        return len(self.views) >= _AGREEING_ROOMS and all(v[2:] == addresses for v in self.views)
+
     def probe_rooms(self, emulator: Emulator, states: Sequence[bytes], rams: np.ndarray) -> None:
         """Each room once, when enough of these states, the best for it first, are in it."""
         if not (self.rooms and self.position):
@@ -78,7 +84,7 @@ class Survey:
         self.views = [view for view in self.views if view[0] == address]
         for room in sorted({*rams[:, address].tolist()} - {view[1] for view in self.views}):
             rows = np.flatnonzero(rams[:, address] == room)[:_STATES_PER_ROOM]
-            if len(rows) == _STATES_PER_ROOM:
+            if len(rows) == _STATES_PER_ROOM and not self._is_one_view:
                 found = addresses_in_room(emulator, [states[row] for row in rows], self.position)
                 self.views.append([address, room, *found])
 

@@ -109,7 +109,8 @@ def build(
     reward = scaled_to_demos(config.reward, replays, config.ppo.discount)
     sources: Sequence[DemoSource] = [partial(RouteRule, route) for route in routes] or replays
     if config.tracking.enabled and (pace := config.tracking.pace) is not None:
-        sources = [partial(PaceRule, Pace.of(replay, pace)) for replay in replays]
+        paces = [Pace(replay, simulator.pace_counter(replay, pace)) for replay in replays]
+        sources = [partial(PaceRule, each) for each in paces]
     start_rule = components.load("curriculum.start_rule", config.curriculum.start_rule, StartRule)
     make_env = EnvFactory(simulator, sources, reward, start_rule)
     with make_env() as env:

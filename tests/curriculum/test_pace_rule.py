@@ -8,6 +8,7 @@ from montezuma_backward.config import ObservationConfig
 from montezuma_backward.curriculum.pace_rule import Pace, PaceRule
 from montezuma_backward.curriculum.replay_reset import ReplayResetEnv
 from montezuma_backward.envs.atari import AtariSteps
+from montezuma_backward.envs.atari.matchers import RamCounter
 from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.errors import UserError
 
@@ -21,7 +22,7 @@ def straight_down():
 
 
 def played(replay, action):
-    rule = partial(PaceRule, Pace.of(replay, GATES_LEFT))
+    rule = partial(PaceRule, Pace(replay, RamCounter(replay, GATES_LEFT)))
     env = ReplayResetEnv(AtariSteps("skiing", replay.config), rule)
     env.reset(options={"start_frame": 0})
     infos = [env.step(action)[-1]]
@@ -39,11 +40,11 @@ def test_each_gate_passed_is_progress(straight_down):
 
 def test_an_episode_that_stands_still_soon_fails(straight_down):
     progress, record = played(straight_down, RIGHT)
-    legs = np.diff(Pace.of(straight_down, GATES_LEFT).frames, prepend=0)
+    legs = np.diff(Pace(straight_down, RamCounter(straight_down, GATES_LEFT)).frames, prepend=0)
     assert (progress, record.success, record.reason) == (0, False, "fell_behind")
     assert legs[0] < record.frames < 3 * legs.max()
 
 
 def test_a_byte_that_counts_nothing_is_refused(straight_down):
     with pytest.raises(UserError, match="never changes"):
-        Pace.of(straight_down, NEVER_CHANGES)
+        RamCounter(straight_down, NEVER_CHANGES)

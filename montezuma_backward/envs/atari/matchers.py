@@ -1,17 +1,37 @@
 """Recognise a step of the demo in a running game, by its RAM or by its screen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from montezuma_backward.config import TrackedByte
-from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.envs.atari.player import SCENE_SHARE, SHADES, find_player
 from montezuma_backward.envs.atari.ram import RamReader
 from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.envs.atari.steps import AtariSteps
+from montezuma_backward.errors import UserError
 
 _LEAP_TOLERANCES = 8
+
+
+def _rams(replay: AtariReplay) -> Iterator[np.ndarray]:
+    emulator = replay.demo.emulator_at(0)
+    for step in range(len(replay.images)):
+        emulator.restore(replay.state(step))
+        yield emulator.ram()
+
+
+class RamCounter:
+    """A `PaceCounter` in one byte."""
+
+    def __init__(self, replay: AtariReplay, address: int) -> None:
+        self._address = address
+        self.values = np.array([ram[address] for ram in _rams(replay)])
+        if not np.ptp(self.values):
+            raise UserError(f"tracking.pace={address} names RAM that never changes in the demo.")
+
+    def read(self, env: AtariSteps) -> int:
+        return int(env.emulator.ram()[self._address])
 
 
 class RamMatcher:
@@ -20,22 +40,16 @@ class RamMatcher:
     def __init__(self, replay: AtariReplay, fields: Sequence[TrackedByte]) -> None:
         self._reader = RamReader(fields)
         self._within = np.array([field.within for field in fields], np.int16)
-        emulator, readings = replay.demo.emulator_at(0), []
-        for step in range(len(replay.images)):
-            emulator.restore(replay.state(step))
-            readings.append(self._read(emulator))
-        self._values = np.array(readings)
-        self.usable = np.ones(len(readings), bool)
+        self._values = np.array([self._reader.read(ram) for ram in _rams(replay)], np.int16)
+        self.usable = np.ones(len(self._values), bool)
         # In a doorway the room can change a step before the position does. The two then name a
         # place on the room's far side, where the player never was.
         moves = abs(np.diff(self._values, axis=0, append=self._values[-1:]))
         self._settled = ((moves <= _LEAP_TOLERANCES * self._within) | (self._within == 0)).all(1)
 
-    def _read(self, emulator: Emulator) -> np.ndarray:
-        return self._reader.read(emulator.ram()).astype(np.int16)
-
     def matches(self, env: AtariSteps, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        return (abs(self._values[steps] - self._read(env.emulator)) <= self._within).all(axis=1)
+        now = self._reader.read(env.emulator.ram())
+        return (abs(self._values[steps] - now) <= self._within).all(axis=1)
 
     def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
         # Stricter than a match: one step into a jump is not the place that it left.

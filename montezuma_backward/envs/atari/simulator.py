@@ -19,7 +19,7 @@ from montezuma_backward.envs.atari.emulator import (
     Emulator,
     variant_text,
 )
-from montezuma_backward.envs.atari.matchers import RamMatcher, ScreenMatcher
+from montezuma_backward.envs.atari.matchers import RamCounter, RamMatcher, ScreenMatcher
 from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.envs.atari.steps import AtariSteps
 from montezuma_backward.envs.atari.stock import Corrected, NoopStart, is_stock_env, make_stock_env
@@ -82,6 +82,9 @@ class AtariSimulator(Simulator):
     def state_matcher(self, replay: Replay) -> StateMatcher:
         tracking, replay = self.config.tracking, cast("AtariReplay", replay)
         return RamMatcher(replay, tracking.fields) if tracking.reads_ram else ScreenMatcher(replay)
+
+    def pace_counter(self, replay: Replay, address: int) -> RamCounter:
+        return RamCounter(cast("AtariReplay", replay), address)
 
     def stock_env(self, sticky: float, max_frames: int) -> Env:
         config = self.config
