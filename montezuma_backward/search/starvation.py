@@ -22,7 +22,7 @@ def notice(archive: Archive, record: Record, survey: Survey | None) -> None:
         record.last_progress = [record.frames, archive.cell_count, archive.best.score]
     if survey and gained:
         survey.narrow()
-    if starved and not grew and not (survey and survey.widen()):
+    if starved and not grew and (not survey or survey.widen()):
         cures = ["a longer search.rollout_frames="]
         cures += [] if survey else ["search.keep_lives=false", "finer cells"]
         warn(

@@ -126,9 +126,9 @@ class Survey:
         self.counters = [(address, int(np.ptp(rams[:, address]))) for address in counters]
 
     def widen(self) -> bool:
-        """The search has starved. Returns whether anything is left to try."""
+        """The search has starved. Returns whether the last cure has just failed."""
         self.starved, self.review_at = self.starved + 1, 0
-        return self.starved <= _LOSE_LIVES
+        return self.starved == _LOSE_LIVES + 1
 
     def narrow(self) -> None:
         """The score has risen."""

@@ -21,6 +21,6 @@ def test_small_gains_widen_the_cells_and_a_real_one_narrows_them(capsys):
     assert not capsys.readouterr().err
 
 
-def test_it_warns_once_nothing_is_left_to_try(capsys):
-    levels([1000] * 5, Survey())
+def test_it_warns_once_when_nothing_is_left_to_try(capsys):
+    levels([1000] * 8, Survey())
     assert capsys.readouterr().err.count("Its best play has 1,000 points") == 1
