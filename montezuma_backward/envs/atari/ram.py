@@ -9,7 +9,7 @@ from montezuma_backward.config.sections import MovingByte
 
 class RamReader:
     def __init__(self, fields: Sequence[MovingByte]) -> None:
-        self._addresses = np.array([field.address for field in fields])
+        self._addresses = np.array([field.address for field in fields], int)
         self._masks = np.array([field.mask for field in fields], np.uint8)
         self._moves = [(at, move) for at, field in enumerate(fields) for move in field.elsewhere]
 
