@@ -99,13 +99,15 @@ class ConvEncoder(Encoder):
 
     def pack(self, observations: np.ndarray) -> np.ndarray:
         """With backgrounds, one row of bytes for each: the frames that are read, the number of the
-        nearest background, and which patches differ from it. So no epoch has to find them again.
+        nearest background, which patches differ from it, and any crop. So no epoch finds them again.
         """
         if not self.backgrounds:
             return self._merged(observations)
         count, end = len(observations), self._frame_bytes
         patches = self.stem.patches if self.stem else 0
-        rows = np.zeros((count, -(-(end + 1 + patches) // _WORD_BYTES) * _WORD_BYTES), np.uint8)
+        cropped = self.crop.packed_bytes if self.crop else 0
+        words = -(-(end + 1 + patches + cropped) // _WORD_BYTES)
+        rows = np.zeros((count, words * _WORD_BYTES), np.uint8)
         frames = rows[:, :end].reshape(count, *self._read_shape)
         for place, index in enumerate(self._frames_read):
             frames[:, place] = observations[:, index]
@@ -118,6 +120,8 @@ class ConvEncoder(Encoder):
             rows[:, end + 1 : end + 1 + patches] = self.stem.changed(
                 frames, self.backgrounds.on_host[nearest]
             )
+        if self.crop:
+            rows[:, -cropped:] = self.crop.cut(frames, self._stills[nearest], self.mixing)
         return rows
 
     def _merged(self, observations: np.ndarray) -> np.ndarray:
@@ -144,6 +148,8 @@ class ConvEncoder(Encoder):
         """Call when the backgrounds have changed."""
         if self.backgrounds:
             self.backgrounds.refresh()
+            newest = self.backgrounds.images[..., -math.prod(self.shape[3:]) :]
+            self._stills = newest.cpu().contiguous().numpy().reshape(-1, *self.shape[1:])
             if self.stem:
                 self.background_patches = self.stem.cut(self.backgrounds.images[..., -1])
 
@@ -169,7 +175,8 @@ class ConvEncoder(Encoder):
                 positions.append(found[chosen])
             frames, nearest, _ = self._unpacked(torch.from_numpy(self.pack(np.concatenate(seen))))
             x = self._foreground(frames, nearest)
-            self.crop.fit(x, torch.from_numpy(np.concatenate(positions)).float())
+            labels = torch.from_numpy(np.concatenate(positions)).float()
+            self.crop.locator.fit(x[..., -1].contiguous(), labels)
 
     def adapt(self, replays: Sequence[Replay]) -> None:
         if self.backgrounds:
@@ -179,7 +186,7 @@ class ConvEncoder(Encoder):
 
     def encode_rows(self, packed: Tensor, rows: Tensor) -> Tensor:
         # The sparse layers read few of a row's bytes, so a copy would cost more than they do.
-        in_place = self.stem and not (self.film or self.crop) and type(self) is ConvEncoder
+        in_place = self.stem and not self.film and type(self) is ConvEncoder
         return self(packed, rows) if in_place else super().encode_rows(packed, rows)
 
     def forward(self, packed: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -199,9 +206,10 @@ class ConvEncoder(Encoder):
             sparse = self.stem and changed.sum() <= MAX_SPARSE_SHARE * changed.numel()
             if rows is not None and not sparse:
                 return self.forward(packed.index_select(0, rows))
-            foreground = self._foreground(images, nearest) if self.crop or not sparse else images
             features = [self.film(images)] if self.film else []
-            features += [self.crop(foreground, self.mixing)] if self.crop else []
+            if self.crop:
+                near = packed[:, -self.crop.packed_bytes :]
+                features.append(self.crop(near if rows is None else near.index_select(0, rows)))
             features += [self.backgrounds.one_hot(nearest)]
             if self.stem and sparse:
                 # In bfloat16 each new number of patches would need a new kernel.
@@ -210,7 +218,7 @@ class ConvEncoder(Encoder):
                     x = self.stem(packed, rows, changed, nearest, patches, weight, layers)
                 done = self.stem.depth
             else:
-                x = self._first_layer(foreground, weight)
+                x = self._first_layer(self._foreground(images, nearest), weight)
         for convolution, padding in zip(layers[done:], self._padding[done:], strict=True):
             x = convolution(_padded(x, padding)).relu_()
         if self.film:

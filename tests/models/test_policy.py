@@ -96,7 +96,7 @@ def test_the_crop_finds_the_player_and_shows_it_alike_anywhere():
 
     unseen, crop = torch.tensor(observations[200:, 0, ..., None]).float(), policy.encoder.crop
     assert (crop.locator(unseen[..., 0]) - torch.tensor(places[200:])).abs().max() < 1
-    views = crops(unseen, torch.tensor(places[200:]).float(), (10, 10))
+    views = crops(observations[200:], places[200:], (10, 10))
     assert (views == views[0]).all()
     assert views[0].sum() == 15 * 200
     assert policy.encode(policy.pack(observations[200:])).shape == (20, 256)
