@@ -11,7 +11,7 @@ from montezuma_backward.config import RewardConfig, TrainConfig, components
 from montezuma_backward.curriculum.replay_reset import DemoSource, ReplayResetEnv
 from montezuma_backward.curriculum.score_trace import last_start_of
 from montezuma_backward.demos.hazards import is_race
-from montezuma_backward.envs.replay import Replay
+from montezuma_backward.envs.replay import Replay, Reset
 from montezuma_backward.envs.simulator import Env, Simulator
 
 
@@ -42,17 +42,28 @@ def scaled_to_demos(
 
 
 class LearningReward(gym.Wrapper[Any, Any, Any, Any]):
-    """Clips and scales the game's reward, and adds the one for progress along a route."""
+    """Clips and scales the game's reward, and adds the one for progress along a route.
 
-    def __init__(self, env: gym.Env[Any, Any], config: RewardConfig) -> None:
+    A clipped gain within `burst_steps` of the last counts for less. A bonus that is paid in fifty
+    parts would otherwise outweigh the whole route.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], config: RewardConfig, burst_steps: int = 1) -> None:
         super().__init__(env)
-        self._config = config
+        self._config, self._burst_steps, self._since_gain = config, burst_steps, burst_steps
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        self._since_gain = self._burst_steps
+        return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, game_reward, terminated, truncated, info = self.env.step(action)
         config, reward = self._config, float(game_reward)
-        if config.clip:
-            reward = (reward > 0) - (reward < 0)
+        self._since_gain += 1
+        if config.clip and reward > 0:
+            reward, self._since_gain = min(self._since_gain / self._burst_steps, 1), 0
+        elif config.clip and reward < 0:
+            reward = -1
         reward = config.scale * reward + config.progress * info["progress"]
         if terminated and not info["record"].success:
             reward -= config.failure
@@ -65,6 +76,7 @@ class EnvFactory:
     demos: Sequence[DemoSource]
     reward: RewardConfig
     start_rule: type | None = None  # a worker cannot import one from a script or a notebook
+    burst_steps: int = 1
 
     def __call__(self) -> Env:
         components.register(self.start_rule)
@@ -72,4 +84,4 @@ class EnvFactory:
         env = ReplayResetEnv(
             self.simulator.training_env(config.play), self.demos, config.curriculum
         )
-        return LearningReward(env, self.reward)
+        return LearningReward(env, self.reward, self.burst_steps)

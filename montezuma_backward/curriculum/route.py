@@ -10,6 +10,7 @@ from montezuma_backward.envs.replay import Replay, StateMatcher
 from montezuma_backward.errors import UserError
 
 _SHORTEST_LOOP_STEPS = 4
+BURST_STEPS = 16  # rewards closer than this are one event, such as a bonus that is counted out
 _LONGEST_LOOP_STEPS = 2000  # keeps the search for loops linear in the demo's length
 
 
@@ -36,6 +37,28 @@ def without_loops(matcher: StateMatcher, gains: np.ndarray, lives: np.ndarray) -
     return np.array([0, *erase_loops(range(1, len(gains)), last_visit)])
 
 
+def needed_gains(
+    matcher: StateMatcher, steps: np.ndarray, gains: np.ndarray, reach: int
+) -> np.ndarray:
+    """For each waypoint, the sum of the gains so far that an agent may not leave out.
+
+    Those are the ones that the route turns round for: without them, the turn could be cut short.
+    One that lies on the way, such as an enemy shot in passing, is the agent's own choice.
+    """
+
+    def turns_at(waypoint: int) -> bool:
+        before = steps[max(waypoint - reach, 0) : max(waypoint - 1, 0)]
+        after = steps[waypoint : waypoint + reach + 1]
+        is_unknown = not matcher.usable[np.concatenate([before, after])].all()
+        return is_unknown or any(matcher.revisits(step, after).any() for step in before.tolist())
+
+    rewards = np.diff(gains, prepend=0)
+    rewarded = np.flatnonzero(rewards)
+    firsts = rewarded[np.diff(steps[rewarded], prepend=-BURST_STEPS) >= BURST_STEPS]
+    is_needed = np.isin(np.arange(len(steps)), [*filter(turns_at, firsts.tolist())])
+    return np.cumsum(rewards * is_needed)
+
+
 class Route:
     """Entry i of each array describes waypoint i. One route serves any number of environments."""
 
@@ -60,6 +83,7 @@ class Route:
         # Waypoints that cannot be recognised do not use up the lookahead.
         furthest = np.searchsorted(usable, np.arange(len(self.steps)), "right") + self.lookahead - 1
         self.furthest = np.append(usable, len(self.steps) - 1)[furthest.clip(max=len(usable))]
+        self.needed = needed_gains(matcher, self.steps, self.gains, self.lookahead)
         self.patience = config.patience_frames + self.frames[self.furthest] - self.frames
 
     def frames_with_loops(self, longest_frames: int) -> np.ndarray:

@@ -1,62 +1,28 @@
 """An episode rule that follows the agent along the demo's route, towards a near goal."""
 
-from collections import deque
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from montezuma_backward.config import CurriculumConfig
 from montezuma_backward.curriculum.episode_rule import EpisodeRule
 from montezuma_backward.curriculum.route import Route
+from montezuma_backward.curriculum.visited import VisitedStates
 from montezuma_backward.envs.episodes import EndReason
 from montezuma_backward.envs.replay import Branchable, Reset
 from montezuma_backward.envs.simulator import Env
 
 _RESPAWN_FRAMES = 600  # a new life is looked for this far along the route, and as far back
-_SPACING = 8  # waypoints for each visited state that is kept
-_SURVIVAL = 16  # a state from which the agent did not get this many further may be a fatal one
-
-
-class VisitedState(NamedTuple):
-    waypoint: int
-    score: float
-    gains: float
-    snapshot: Any
-
-
-class VisitedStates:
-    """The agent's own recent states along the route, to start later episodes from.
-
-    A whole episode reaches a place at another time than the demo, with enemies elsewhere.
-    """
-
-    def __init__(self, env: Branchable) -> None:
-        self._env = env
-        self._kept: dict[int, VisitedState] = {}
-        self._pending: deque[VisitedState] = deque()
-        self._last_slot = 0
-
-    def begin(self, waypoint: int) -> None:
-        self._pending.clear()
-        self._last_slot = waypoint // _SPACING
-
-    def visit(self, waypoint: int, score: float, gains: float) -> None:
-        """Call when the episode has just got further than before."""
-        while self._pending and self._pending[0].waypoint + _SURVIVAL <= waypoint:
-            state = self._pending.popleft()
-            self._kept[state.waypoint // _SPACING] = state
-        if waypoint // _SPACING > self._last_slot:
-            self._last_slot = waypoint // _SPACING
-            self._pending.append(VisitedState(waypoint, score, gains, self._env.snapshot()))
-
-    def near(self, waypoint: int) -> VisitedState | None:
-        return self._kept.get(waypoint // _SPACING)
+# Off the route, a step away from a waypoint costs more than a step along it gains, so that the
+# straight way through a wall is no short cut.
+_OFF_ROUTE_COST, _MAX_OFF_ROUTE_STEPS = 1.5, 16
 
 
 class RouteRule(EpisodeRule):
-    """`frame` is the furthest waypoint matched with at least the gains that the demo had there.
+    """`frame` is the furthest waypoint matched with the gains that are needed there.
 
-    An episode's gains are the sum of its positive rewards.
+    An episode's gains are the sum of its positive rewards, and of those that it could leave out.
+    Its progress is the change of a potential: its waypoint's number, less a cost off the route.
     """
 
     def __init__(self, route: Route, env: Env, config: CurriculumConfig) -> None:
@@ -129,51 +95,74 @@ class RouteRule(EpisodeRule):
             self._visited.begin(waypoint)
         self.start_frame = self.frame = frame
         self._waypoint = self._furthest = self._earliest = waypoint
-        self._stray_frames = 0
+        self._stray_frames, self._potential = 0, float(waypoint)
+        self._gains = max(self._gains, float(self._route.gains[waypoint]))
         self._goal = waypoint + self._route.config.goal_frames // self.replay.frames_per_step
         self.success = False
 
-    def _find(self, observation: np.ndarray, first: int, last: int) -> int | None:
+    def _is_open(self, among: slice) -> np.ndarray:
+        """For which of those waypoints the episode has the gains that are needed."""
+        route, at = self._route, self._furthest
+        credit = self._gains - route.gains[at] + self.config.allowed_deficit
+        return np.asarray(route.needed[among] - route.needed[at] <= credit)
+
+    def _find(self, observation: np.ndarray, among: slice) -> int | None:
         """The furthest of those waypoints that the game is at."""
-        route, among = self._route, slice(first, last + 1)
-        found = route.matcher.matches(self.env, observation, route.steps[among])
-        found &= route.gains[among] <= self._gains + self.config.allowed_deficit
-        return first + int(np.flatnonzero(found)[-1]) if found.any() else None
+        found = self._route.matcher.matches(self.env, observation, self._route.steps[among])
+        found &= self._is_open(among)
+        return among.start + int(np.flatnonzero(found)[-1]) if found.any() else None
+
+    def _follow_off_route(self, among: slice) -> None:
+        """Keep up with a player beside the route, so that a dodge can rejoin it further on."""
+        distances = self._route.matcher.distances(self.env, self._route.steps[among])
+        near = np.flatnonzero(self._is_open(among) & (distances <= _MAX_OFF_ROUTE_STEPS))
+        if near.size:
+            potentials = among.start + near - _OFF_ROUTE_COST * distances[near]
+            self._waypoint = among.start + int(near[potentials.argmax()])
+            self._potential = float(potentials.max())
 
     def _find_after_respawn(self, observation: np.ndarray) -> None:
         """Go on from wherever the game has put the player. That earns and costs nothing."""
         reach = _RESPAWN_FRAMES // self.replay.frames_per_step
-        found = self._find(observation, max(self._waypoint - reach, 0), self._waypoint + reach)
-        if found is not None:
+        among = slice(max(self._waypoint - reach, 0), self._waypoint + reach + 1)
+        if (found := self._find(observation, among)) is not None:
             self._start_from(found, int(self._route.frames[found]))
 
+    def _advance_to(self, waypoint: int) -> None:
+        self._furthest, self._idle_frames, self._respawning = waypoint, 0, False
+        self.frame = int(self._route.frames[waypoint])
+        self._gains = max(self._gains, float(self._route.gains[waypoint]))
+        if self._visited:
+            self._visited.visit(waypoint, self.score, self._gains)
+
     def step(self, observation: np.ndarray, reward: float, frames: int) -> float:
-        route = self._route
+        route, potential = self._route, self._potential
         self.score += reward
         self._gains += max(reward, 0.0)
         self._idle_frames += frames
-        before = self._waypoint
         # Going back counts as negative progress. But a route often turns round at a reward, so
         # waypoints before the last reward are no longer matched.
+        behind = min(self._waypoint, self._furthest)
         if reward > 0:
-            self._earliest = before
-        first = max(before - route.lookahead, self._earliest)
-        found = self._find(observation, first, route.furthest[before])
-        if found is not None:
-            self._waypoint, self._stray_frames = found, 0
+            self._earliest = behind
+        first = max(behind - route.lookahead, self._earliest)
+        among = slice(first, route.furthest[self._waypoint] + 1)
+        if (found := self._find(observation, among)) is not None:
+            self._waypoint, self._potential, self._stray_frames = found, found, 0
+            if found > self._furthest:
+                self._advance_to(found)
+            elif reward > 0:  # a bonus may take longer to count out than the demo's
+                self._idle_frames = 0
         elif self._respawning:
             self._find_after_respawn(observation)
-            before = self._waypoint
+            potential = self._potential
         else:
             self._stray_frames += frames
-        if self._waypoint > self._furthest:
-            self._furthest, self._idle_frames, self._respawning = self._waypoint, 0, False
-            self.frame = int(route.frames[self._waypoint])
-            if self._visited:
-                self._visited.visit(self._waypoint, self.score, self._gains)
-        has_all = reward > 0 and self._gains + self.config.allowed_deficit >= route.total_gains
-        self.success = has_all or self._furthest >= self._goal
-        return min(self._waypoint - before, route.lookahead)
+            self._follow_off_route(among)
+        has_all = self._gains + self.config.allowed_deficit >= route.total_gains
+        is_at_end = self._furthest == len(route.steps) - 1
+        self.success = (reward > 0 and (has_all or is_at_end)) or self._furthest >= self._goal
+        return min(self._potential - potential, route.lookahead)
 
     @property
     def _has_strayed(self) -> bool:

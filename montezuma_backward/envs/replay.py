@@ -69,5 +69,8 @@ class StateMatcher(Protocol):
     def matches(self, env: Any, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Which of the demo's `steps` the environment is at now."""
 
+    def distances(self, env: Any, steps: np.ndarray) -> np.ndarray:
+        """About how many steps of walking it is from each. Infinite where that is not known."""
+
     def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
         """At which of the `later` steps the demo is back where it was at `step`."""

@@ -15,9 +15,14 @@ from montezuma_backward.search.shorten import Waypoints, shortened
 from montezuma_backward.search.smooth import TracedStep, smoothed, trace
 from montezuma_backward.search.start import Start
 
+_HEAD_START = 0.25  # of shortening's frames; the rest are allowed as it gets along the route
+
 
 class Polisher:
-    """Shortening may use as many frames as the search did. After a stop signal nothing is tried."""
+    """Shortening may use as many frames as the search did. After a stop signal nothing is tried.
+
+    A shorter play is taken if it has `enough` of the score, as a share.
+    """
 
     def __init__(
         self,
@@ -27,7 +32,9 @@ class Polisher:
         searched_frames: int,
         stop: Event,
         display: Display,
+        enough: float = 1.0,
     ) -> None:
+        self._enough = enough
         self._config, self._start, self._pool = config, start, pool
         self._searched_frames, self._stop, self._display = searched_frames, stop, display
         self._policy = RandomPolicy(start.emulator, config.search, config.seed)
@@ -75,14 +82,16 @@ class Polisher:
         def give_up(done: float) -> bool:
             line = f"shortening {entry.useful_steps * STEP_FRAMES:,} frames of play: {done:.0%}"
             self._display.show([line], done)
-            return self._stop.is_set() or self.frames > self._searched_frames
+            allowed = min(_HEAD_START + done, 1) * self._searched_frames
+            return self._stop.is_set() or self.frames > allowed
 
         actions = entry.useful_actions()
         route = Waypoints(self._trace(actions), self._config.search.time_bytes)
         new = shortened(self._start.entry, actions, route, self._pool, self._policy, give_up)
-        if new is None or new.cost >= entry.cost:
+        if new.cost >= entry.cost or not new.useful_steps:
             return entry
-        as_good = (new.stage, new.score) >= (entry.stage, entry.score)
+        least = entry.score - (1 - self._enough) * abs(entry.score)
+        as_good = (new.stage, new.score) >= (entry.stage, least)
         return new if as_good or self._config.is_goal(new.stage, new.score) else entry
 
     def _replayed(self, actions: bytes) -> Demo:

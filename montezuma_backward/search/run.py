@@ -40,6 +40,8 @@ _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
 _TRIES_PER_STRETCH, _MAX_STRETCH = 2, 4
 _SPRINT_AFTER_FRAMES = 100_000
 _OPENING_SHARE = 0.1  # of the budget
+# Of the best score. A direct demo is much easier to learn, and a later round can find the rest.
+_ENOUGH_TO_GO_ON = 0.75
 _RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
@@ -168,7 +170,8 @@ class Search:
             began = time.monotonic()
             # Where time or turns are counted, a quicker play misses the cells of the slower one.
             own = config.replaced({"shorten": False}) if survey and survey.runs_out else config
-            polisher = Polisher(own, self._start, pool, record.frames, stop, display)
+            enough = _ENOUGH_TO_GO_ON if self._guide else 1.0
+            polisher = Polisher(own, self._start, pool, record.frames, stop, display, enough)
             demos = [polisher.demo(entry) for entry in best_entries(self._archive, config.demos)]
         ending = "signal" if stop.is_set() else ending
         polishing = (polisher.frames, time.monotonic() - began)

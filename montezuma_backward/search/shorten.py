@@ -33,18 +33,26 @@ class Waypoints:
                 keys[step] = (cell[self._timeless], score - stage_scores.setdefault(cell[0], score))
                 passes.setdefault(keys[step], []).append(step)
         self.passes: list[list[int]] = []  # for each waypoint, the steps at which it is passed
-        self._by_cell: dict[tuple[bytes, float], int] = {}
+        self._by_cell: dict[bytes, dict[float, int]] = {}
         self._by_score: dict[tuple[int, float], int] = {}
         for step in erase_loops(list(keys), lambda step: passes[keys[step]][-1]):
             cell, gain = keys[step]
-            self._by_cell[cell, gain] = len(self.passes)
+            self._by_cell.setdefault(cell, {})[gain] = len(self.passes)
             self._by_score.setdefault((cell[0], gain), len(self.passes))
             self.passes.append(passes[cell, gain])
 
-    def waypoint(self, cell: bytes, gain: float, just_gained: bool) -> int | None:
-        """A reward that the route also collects counts wherever it is collected."""
-        by_score = self._by_score.get((cell[0], gain)) if just_gained else None
-        return self._by_cell.get((cell[self._timeless], gain), by_score)
+    def waypoint(self, cell: bytes, gain: float, just_gained: bool, after: int = 0) -> int | None:
+        """A reward that the route also collects counts wherever it is collected.
+
+        A quicker play may earn a larger bonus, so on the way on from `after` more gain will do.
+        """
+        by_gain = self._by_cell.get(cell[self._timeless], {})
+        if gain in by_gain:
+            return by_gain[gain]
+        if just_gained and (cell[0], gain) in self._by_score:
+            return self._by_score[cell[0], gain]
+        ahead = (at for needed, at in by_gain.items() if needed < gain and at >= after)
+        return max(ahead, default=None)
 
 
 class Arrival(NamedTuple):
@@ -59,14 +67,15 @@ def shortened(
     pool: RolloutPool,
     policy: RandomPolicy,
     give_up: Callable[[float], bool],
-) -> Entry | None:
-    """Sweep along the route, keeping the best arrival at each waypoint. None if that fails.
+) -> Entry:
+    """Sweep along the route, keeping the best arrival at each waypoint. Returns the furthest.
 
-    `give_up` is asked each round, with the share of the route that is done.
+    `give_up` is asked each round, with the largest share of the route that has been done.
     """
     random = policy.random
     arrivals = {0: Arrival(start, start.score)}
     front = furthest = stuck = retreats = 0
+    best = start
 
     def attempt(waypoint: int, steps: int) -> bytes:
         """Random play, or the original's from here: at once, or after a wait or random steps."""
@@ -77,8 +86,8 @@ def shortened(
         return (choices[random.integers(len(choices))] + free)[:steps]
 
     while front < len(route.passes) - 1:
-        if retreats > _MAX_RETREATS or give_up(front / len(route.passes)):
-            return None
+        if retreats > _MAX_RETREATS or give_up(furthest / len(route.passes)):
+            break
         if stuck > _STUCK_ROUNDS * (1 + retreats):
             # The quickest arrivals may have spoilt something that cells do not show.
             kept = max(furthest - _RETREAT_WAYPOINTS * 2**retreats, 0)
@@ -88,15 +97,14 @@ def shortened(
         behind = sorted(at for at in arrivals if at <= front and arrivals[at].entry.state)
         chosen = random.choice(behind[-_WAYPOINTS_PER_ROUND - 1 - stuck // 2 :], pool.round_size)
         steps = min(_ROLLOUT_STEPS + 3 * stuck, _MAX_ROLLOUT_STEPS)
-        plans = [(arrivals[at], attempt(at, steps)) for at in chosen.tolist()]
-        results = pool.run([origin.entry.task(plan) for origin, plan in plans])
-        for ((last, stage_score), plan), result in zip(plans, results, strict=True):
+        plans = [(at, arrivals[at], attempt(at, steps)) for at in chosen.tolist()]
+        results = pool.run([origin.entry.task(plan) for _, origin, plan in plans])
+        for (after, (last, stage_score), plan), result in zip(plans, results, strict=True):
             for entry in last.children(plan, result):
                 if entry.stage != last.stage:
                     stage_score = entry.score
-                at = route.waypoint(
-                    entry.cell, entry.score - stage_score, entry.useful_steps == entry.steps
-                )
+                just_gained = entry.useful_steps == entry.steps
+                at = route.waypoint(entry.cell, entry.score - stage_score, just_gained, after)
                 if at is not None and (
                     at not in arrivals or entry.rank_in_cell > arrivals[at].entry.rank_in_cell
                 ):
@@ -105,5 +113,5 @@ def shortened(
         ahead = sorted(at for at in arrivals if at > front)[:_WAYPOINTS_PER_ROUND]
         front, stuck = (ahead[-1], 0) if ahead else (front, stuck + 1)
         if front > furthest:
-            furthest, retreats = front, 0
-    return arrivals[front].entry
+            furthest, retreats, best = front, 0, arrivals[front].entry
+    return best

@@ -22,7 +22,7 @@ from montezuma_backward.curriculum.factory import EnvFactory, fitted_discount, s
 from montezuma_backward.curriculum.manager import ResetManager
 from montezuma_backward.curriculum.pace_rule import Pace, PaceRule
 from montezuma_backward.curriculum.replay_reset import DemoSource
-from montezuma_backward.curriculum.route import Route
+from montezuma_backward.curriculum.route import BURST_STEPS, Route
 from montezuma_backward.curriculum.route_rule import RouteRule
 from montezuma_backward.curriculum.start_rule import StartRule
 from montezuma_backward.demos.demo import Demo
@@ -112,7 +112,7 @@ def build(
         paces = [Pace(replay, simulator.pace_counter(replay, pace)) for replay in replays]
         sources = [partial(PaceRule, each) for each in paces]
     start_rule = components.load("curriculum.start_rule", config.curriculum.start_rule, StartRule)
-    make_env = EnvFactory(simulator, sources, reward, start_rule)
+    make_env = EnvFactory(simulator, sources, reward, start_rule, BURST_STEPS if routes else 1)
     with make_env() as env:
         shape, actions = env.observation_space.shape or (), env.action_space
         last_starts, rules = env.get_wrapper_attr("last_starts"), env.get_wrapper_attr("rules")

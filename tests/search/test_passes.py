@@ -63,7 +63,7 @@ def test_shortening_removes_a_detour(config, start, first_room):
         policy = RandomPolicy(start.emulator, config.search, 0)
         entry = shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: False)
         assert (
-            shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: True) is None
+            shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: True) is start.entry
         )
     assert trace_of(config, start, entry.useful_actions())[-1].score == 100
     assert entry.useful_steps < len(route) + 15 < len(actions) - 25

@@ -34,6 +34,10 @@ class RamCounter:
         return int(env.emulator.ram()[self._address])
 
 
+def _usual_move(moves: np.ndarray) -> float:
+    return float(np.median(moves[moves > 0])) if moves.any() else 1.0
+
+
 class RamMatcher:
     """A match has the same values in the RAM fields that the game's config names."""
 
@@ -46,10 +50,16 @@ class RamMatcher:
         # place on the room's far side, where the player never was.
         moves = abs(np.diff(self._values, axis=0, append=self._values[-1:]))
         self._settled = ((moves <= _LEAP_TOLERANCES * self._within) | (self._within == 0)).all(1)
+        self._speeds = np.array([_usual_move(column) for column in moves[self._settled].T])
 
     def matches(self, env: AtariSteps, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
         now = self._reader.read(env.emulator.ram())
         return (abs(self._values[steps] - now) <= self._within).all(axis=1)
+
+    def distances(self, env: AtariSteps, steps: np.ndarray) -> np.ndarray:
+        gaps = abs(self._values[steps] - self._reader.read(env.emulator.ram())) - self._within
+        is_same_room = (gaps[:, self._within == 0] == 0).all(axis=1)
+        return np.where(is_same_room, (gaps / self._speeds).max(axis=1).clip(min=0), np.inf)
 
     def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
         # Stricter than a match: one step into a jump is not the place that it left.
@@ -88,6 +98,10 @@ class ScreenMatcher:
 
     def matches(self, env: AtariSteps, observation: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return self._shows(observation[-1], steps)
+
+    def distances(self, env: AtariSteps, steps: np.ndarray) -> np.ndarray:
+        """The screen says only whether the player is at a step, not where else it is."""
+        return np.full(len(steps), np.inf)
 
     def revisits(self, step: int, later: np.ndarray) -> np.ndarray:
         same_room = (self._rooms[later] == self._rooms[step]).all(axis=1)

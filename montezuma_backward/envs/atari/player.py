@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from montezuma_backward.envs.atari.steps import Screens
 from montezuma_backward.runtime.files import atomic_write, waiting_lock
@@ -26,10 +27,19 @@ class PlayerPixels(NamedTuple):
     shown: np.ndarray  # their values in the demo
     hidden: np.ndarray  # their values with the player somewhere else
 
-    def positions(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The steps at which enough of the player was found, and its [row, column] at each."""
+    def positions(
+        self, shape: tuple[int, ...], small_too: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The steps at which enough of the player was found, and its [row, column] at each.
+
+        With `small_too`, a few pixels are enough where no nearby step has more: a map shows a dot.
+        """
         used = self.shown != self.hidden
-        steps = np.flatnonzero(used.sum(axis=1) >= _MIN_PIXELS)
+        counts, enough = used.sum(axis=1), np.array(_MIN_PIXELS)
+        if small_too:
+            nearby = sliding_window_view(np.pad(counts, _MOVED_ON_STEPS), 2 * _MOVED_ON_STEPS + 1)
+            enough = nearby.max(axis=1).clip(1, _MIN_PIXELS)
+        steps = np.flatnonzero(counts >= enough)
         pixels = np.stack(np.unravel_index(self.pixels[steps], shape)[:2], axis=-1)
         return steps, np.nanmedian(np.where(used[steps, :, None], pixels, np.nan), axis=1)
 
