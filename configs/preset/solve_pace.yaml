@@ -9,6 +9,9 @@ reward:
 curriculum:
   power_on_share: 0.05
   later_start_share: 0.7
+policy:
+  # A game with a pace byte has no rooms, and more backgrounds would only hold ghosts of sprites.
+  scenes: 1
 imitation:
   weight: 0.05
   final_share: 0.3

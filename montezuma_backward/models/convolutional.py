@@ -15,7 +15,7 @@ from montezuma_backward.config.types import Area
 from montezuma_backward.envs.replay import ImageReplay, Replay
 from montezuma_backward.errors import UserError
 from montezuma_backward.models.backgrounds import MAX_BACKGROUNDS, Backgrounds, cluster_medians
-from montezuma_backward.models.egocentric_crop import EgocentricCrop
+from montezuma_backward.models.egocentric_crop import EgocentricCrop, PlayerLocator
 from montezuma_backward.models.encoder import Encoder
 from montezuma_backward.models.film import AreaFiLM
 from montezuma_backward.models.layers import check_size, orthogonal
@@ -166,17 +166,22 @@ class ConvEncoder(Encoder):
             self._refresh()
         if self.film:
             self.film.fit(self._still(images))
-        if self.crop and self.backgrounds:
-            seen, positions = [], []
-            for replay in cast("Sequence[ImageReplay]", replays):
-                steps, found = replay.player_positions()
+        if self.crop:
+            self._fit_locator(self.crop.locator, cast("Sequence[ImageReplay]", replays))
+
+    def _fit_locator(self, locator: PlayerLocator, replays: Sequence[ImageReplay]) -> None:
+        """In a game with no player to be seen it stays as it is, and picks out some sprite."""
+        seen, positions = [], []
+        for replay in replays:
+            steps, found = replay.player_positions()
+            if steps.size:
                 chosen = _evenly(len(steps), _FIT_IMAGES // len(replays))
                 seen.append(replay.observations(steps[chosen] * replay.frames_per_step))
                 positions.append(found[chosen])
+        if seen:
             frames, nearest, _ = self._unpacked(torch.from_numpy(self.pack(np.concatenate(seen))))
-            x = self._foreground(frames, nearest)
-            labels = torch.from_numpy(np.concatenate(positions)).float()
-            self.crop.locator.fit(x[..., -1].contiguous(), labels)
+            newest = self._foreground(frames, nearest)[..., -1].contiguous()
+            locator.fit(newest, torch.from_numpy(np.concatenate(positions)).float())
 
     def adapt(self, replays: Sequence[Replay]) -> None:
         if self.backgrounds:
