@@ -7,6 +7,8 @@ reward:
   clip: false
   scale: 1
   demo_value: 1
+  # With no route to keep it going, an agent that paid for a death would learn to stand still.
+  failure: 0
 curriculum:
   power_on_share: 0.1
   later_start_share: 0.7

@@ -99,7 +99,7 @@ class ConvEncoder(Encoder):
 
     def pack(self, observations: np.ndarray) -> np.ndarray:
         """With backgrounds, one row of bytes for each: the frames that are read, the number of the
-        nearest background, which patches differ from it, and any crop. So no epoch finds them again.
+        nearest background, which patches differ from it, and any crop. So no epoch repeats that.
         """
         if not self.backgrounds:
             return self._merged(observations)

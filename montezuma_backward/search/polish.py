@@ -1,5 +1,6 @@
 """Turn a found trajectory into a demo that is easy to learn."""
 
+from collections.abc import Sequence
 from threading import Event
 
 import numpy as np
@@ -15,7 +16,13 @@ from montezuma_backward.search.shorten import Waypoints, shortened
 from montezuma_backward.search.smooth import TracedStep, smoothed, trace
 from montezuma_backward.search.start import Start
 
+_JOIN_STEPS = 32  # of a known plan, which may change to suit what follows
 _HEAD_START = 0.25  # of shortening's frames; the rest are allowed as it gets along the route
+
+
+def _shared_steps(first: bytes, second: bytes) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((step for step, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 class Polisher:
@@ -45,8 +52,9 @@ class Polisher:
     def frames(self) -> int:
         return self._pool.frames + self._start.emulator.frames_held - self._frames_before
 
-    def demo(self, entry: Entry) -> Demo:
-        whole = self._polished(entry)
+    def demo(self, entry: Entry, known: Sequence[bytes] = ()) -> Demo:
+        """The part that it shares with one of the `known` plans is not shortened again."""
+        whole = self._polished(entry, known)
         # A rollout cannot know that a key was taken before. The user's own part stays as it is.
         if self._start.demo.frames < (demo := whole.before_endless_rewards()).frames < whole.frames:
             self.warnings.append(
@@ -56,10 +64,10 @@ class Polisher:
             return demo
         return whole
 
-    def _polished(self, entry: Entry) -> Demo:
+    def _polished(self, entry: Entry, known: Sequence[bytes]) -> Demo:
         # A changed trajectory hardly ever shows the same screens, so only RAM cells can guide it.
         if self._config.shorten and self._pool.config.cells == "ram" and not self._stop.is_set():
-            entry = self._shorter(entry)
+            entry = self._shorter(entry, known)
         actions, start = entry.useful_actions(), self._start
         if not self._stop.is_set():
             traced = self._trace(actions)
@@ -78,7 +86,14 @@ class Polisher:
     def _trace(self, actions: bytes) -> list[TracedStep]:
         return trace(self._start.emulator, self._pool.config, self._start.entry, actions)
 
-    def _shorter(self, entry: Entry) -> Entry:
+    def _after(self, actions: bytes) -> Entry:
+        """The last entry that those actions pass."""
+        start = self._start.entry
+        results = self._pool.run([start.task(actions)]) if actions else []
+        passed = [entry for result in results for entry in start.children(actions, result)]
+        return next((entry for entry in reversed(passed) if entry.state), start)
+
+    def _shorter(self, entry: Entry, known: Sequence[bytes]) -> Entry:
         def give_up(done: float) -> bool:
             line = f"shortening {entry.useful_steps * STEP_FRAMES:,} frames of play: {done:.0%}"
             self._display.show([line], done)
@@ -86,8 +101,10 @@ class Polisher:
             return self._stop.is_set() or self.frames > allowed
 
         actions = entry.useful_actions()
-        route = Waypoints(self._trace(actions), self._config.search.time_bytes)
-        new = shortened(self._start.entry, actions, route, self._pool, self._policy, give_up)
+        shared = max((_shared_steps(actions, plan) for plan in known), default=0)
+        first = self._after(actions[: max(shared - _JOIN_STEPS, 0)])
+        route = Waypoints(self._trace(actions)[first.steps :], self._config.search.time_bytes)
+        new = shortened(first, actions[first.steps :], route, self._pool, self._policy, give_up)
         if new.cost >= entry.cost or not new.useful_steps:
             return entry
         least = entry.score - (1 - self._enough) * abs(entry.score)

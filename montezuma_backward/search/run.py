@@ -149,7 +149,7 @@ class Search:
             self._record = store.load(self._outputs.search, self._archive, identity)
             self._policy.random.bit_generator.state = self._record.random_state
         self._outputs.refuse_if_foreign(self._record.written)
-        self._tuner = None
+        self._tuner, self._guided_plans = None, list[bytes]()
         if config.search.cells == "auto":
             survey = Survey(**self._record.survey) if self._record.survey else None
             survey = survey or (guide and guide.survey) or Survey(has_lives=start.has_lives)
@@ -172,7 +172,8 @@ class Search:
             own = config.replaced({"shorten": False}) if survey and survey.runs_out else config
             enough = _ENOUGH_TO_GO_ON if self._guide else 1.0
             polisher = Polisher(own, self._start, pool, record.frames, stop, display, enough)
-            demos = [polisher.demo(entry) for entry in best_entries(self._archive, config.demos)]
+            entries = best_entries(self._archive, config.demos)
+            demos = [polisher.demo(entry, self._guided_plans) for entry in entries]
         ending = "signal" if stop.is_set() else ending
         polishing = (polisher.frames, time.monotonic() - began)
         written = self._write(demos, ending)
@@ -236,6 +237,7 @@ class Search:
         openings.finish_any_race(start, pool, archive)
         if self._guide and (plans := self._guide.openings(start)):
             openings.follow(start.entry, plans, pool, archive)
+            self._guided_plans = plans
         elif self._tuner:
             limit = _OPENING_SHARE * (self._config.frame_budget or np.inf)
             openings.hold_each_action(

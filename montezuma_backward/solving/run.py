@@ -15,6 +15,7 @@ from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs.atari.emulator import Emulator
+from montezuma_backward.envs.atari.player import PLAYER_REPLAYS
 from montezuma_backward.errors import warn
 from montezuma_backward.evaluation.agent import Agent
 from montezuma_backward.loggers.logger import Callback, Callbacks, Row, Stop
@@ -43,6 +44,7 @@ _TRAINING = {
     "pace": "turn by turn",
     "race": "gate by gate",
 }
+_REMEDIES = {"anew": "another way", "on": "a better demo", None: "the other kind of training"}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -142,7 +144,7 @@ class Solver:
         if self._has_pace:  # the demo gives only starts, so a better one would add little
             plan = schedule.Plan(None, follows_route=True)
         elif last.score is not None and not schedule.has_improved(last.score, before):
-            remedy = "another way" if plan.search == "anew" else "the other kind of training"
+            remedy = _REMEDIES[plan.search]
             warn(
                 f"Round {len(earlier) + 1} left the agent at {last.score:,.0f} points, with a demo "
                 f"of {last.demo_score:,.10g}. `report` shows where it fails. The next round tries "
@@ -214,14 +216,16 @@ class Solver:
         if found and demo:
             bar = self._scores()[-1] if this.plan.search == "anew" else demo.score
             found = found if found.score > bar else None
-        if found and self._scores() and not schedule.is_near(self._scores()[-1], found.score):
-            this.plan = this.plan._replace(follows_route=True)  # there is new ground to learn
+        if found and self._scores() and schedule.has_new_ground(found.score, self._scores()[-1]):
+            this.plan = this.plan._replace(follows_route=True)
         demo = found or demo
         assert demo
         demo.save(self.folder.round_demo(self._number))
         has_route = self._tracking.get("fields") and not is_race(demo.rewards)
         if not (has_route or self._has_pace):
             this.plan = this.plan._replace(follows_route=False)
+        if not self._number:  # training first looks for the player in the demo
+            spent = spent.plus(PLAYER_REPLAYS * demo.frames, 0)
         this.training_began, this.demo_score = spent, demo.score
         self.folder.save(self.state)
         self._say(f"a demo of {demo.score:,.10g} points in {demo.frames:,} frames")

@@ -9,8 +9,7 @@ _MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 1_500_000, 300
 FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening comes on top
 _FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
 _IMPROVEMENT = 0.05
-# Shares of the demo's score that are missing. Sticky actions alone cost a little.
-_MATCHES_DEMO, _NEAR_DEMO = 0.1, 0.4
+_NEAR_DEMO = 0.4  # the share of the demo's score that may be missing
 
 
 class Spent(NamedTuple):
@@ -60,19 +59,27 @@ def has_improved(score: float, before: float | None) -> bool:
     return before is None or score > before + _IMPROVEMENT * abs(before)
 
 
-def is_near(score: float, demo_score: float) -> bool:
-    return score >= demo_score - _NEAR_DEMO * abs(demo_score)
+def is_near(score: float, demo_score: float, missing: float = _NEAR_DEMO) -> bool:
+    return score >= demo_score - missing * abs(demo_score)
+
+
+def has_new_ground(demo_score: float, score: float) -> bool:
+    """Whether a new demo is so far ahead of the agent that training should follow its route."""
+    return not is_near(score, demo_score, _NEAR_DEMO / 2)
 
 
 def next_plan(last: Plan, score: float | None, before: float | None, demo_score: float) -> Plan:
     """Keep what helps. `score` is the agent's after the `last` round, and `before` before it."""
     if score is None:
         return Plan(None, last.follows_route)
-    if score >= demo_score - _MATCHES_DEMO * abs(demo_score):
+    improved = has_improved(score, before)
+    if score > demo_score:
         return Plan("on", follows_route=False)
-    near = is_near(score, demo_score)
-    if has_improved(score, before):
-        return Plan("on" if near else None, last.follows_route)
-    if last.follows_route and not near and last.search != "anew":
+    if is_near(score, demo_score):
+        # Where rewards are sparse, an agent unlearns on reward alone what the route has taught it.
+        return Plan("on", last.follows_route or not improved)
+    if improved:
+        return Plan(None, last.follows_route)
+    if last.follows_route and last.search != "anew":
         return Plan("anew", follows_route=True)
-    return Plan("on" if near else None, not last.follows_route)
+    return Plan(None, not last.follows_route)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 
 import numpy as np
 import torch
@@ -39,6 +39,9 @@ def claim_folder(
     if resumed is None:
         folder.refuse_if_used()
     return folder
+
+
+_STANDARD_ERRORS = 2
 
 
 class Checkpointer:
@@ -129,12 +132,16 @@ class Checkpointer:
             pass  # the user has moved it away
         return False
 
-    def sets_record(self, state: TrainingState, row: Row) -> bool:
+    def sets_record(self, state: TrainingState, row: Row, is_last: bool = False) -> bool:
         """`row` has the evaluation of the present weights, if there has been one."""
         if scores := row.get("evaluation"):
             # Of two agents that tie, the later knows more.
             merit = row["evaluation_success"] if self._parts.has_final_goal else fmean(scores)
-            is_record = state.best is None or merit >= state.best
+            # The best of several noisy means is too high, and the last agent is likely the best.
+            doubt = 0.0
+            if is_last and len(scores) > 1 and not self._parts.has_final_goal:
+                doubt = _STANDARD_ERRORS * stdev(scores) / len(scores) ** 0.5
+            is_record = state.best is None or merit + doubt >= state.best
             # Mastery of a goal rests on far more new starts than one evaluation has.
             is_record |= self._parts.has_final_goal and self._parts.manager.mastered
         else:

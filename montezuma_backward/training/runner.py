@@ -238,7 +238,7 @@ class Runner:
 
     def _save_if_due(self, row: Row, update_seconds: float) -> None:
         state, finite, ended = self.state, not row["skipped_share"], self._ending() is not None
-        is_best = finite and self._checkpointer.sets_record(state, row)
+        is_best = finite and self._checkpointer.sets_record(state, row, self._ending() == "budget")
         unsaved_seconds = state.seconds + update_seconds - self._checkpointer.saved_seconds
         due = ended or is_best or unsaved_seconds >= 60 * self.config.checkpoint_minutes
         # After a slow update too: a stop signal cannot wait for the next one.

@@ -27,3 +27,12 @@ def test_rewards_are_scaled_to_the_demos_mean_return():
         config = RewardConfig(clip=clip, demo_value=10)
         assert scaled_to_demos(config, [Replay], 0.5).scale == pytest.approx(10 / mean)
     assert scaled_to_demos(RewardConfig(scale=3), [Replay], 0.5).scale == 3
+
+
+def test_a_bonus_in_many_parts_counts_little_more_than_one_reward():
+    env = ReplayResetEnv(Till(), Till.demo("+" * 9), CurriculumConfig())
+    env = LearningReward(env, RewardConfig(), burst_steps=4)
+    for _ in range(2):
+        env.reset(options={"start_frame": 0})
+        rewards = [env.step(action)[1] for action in Till.actions("++.+....+")]
+        assert rewards == [1, 0.25, 0, 0.5, 0, 0, 0, 0, 1]

@@ -8,7 +8,7 @@ from support import ROOT, read_arguments
 
 from montezuma_backward import Demo
 from montezuma_backward.config import ObservationConfig, TrackingConfig
-from montezuma_backward.curriculum.route import Route, without_loops
+from montezuma_backward.curriculum.route import Route, needed_gains, without_loops
 from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.envs.atari.matchers import RamMatcher, ScreenMatcher
 from montezuma_backward.envs.atari.replay import AtariReplay
@@ -18,6 +18,7 @@ from montezuma_backward.errors import UserError
 class Places:
     def __init__(self, places):
         self.places = np.array(list(places))
+        self.usable = self.places != "?"
 
     def revisits(self, step, later):
         return self.places[later] == self.places[step]
@@ -36,6 +37,22 @@ def test_waits_and_idle_detours_are_left_out():
 def test_a_detour_stays_if_it_scores_or_costs_a_life():
     assert route("abcdcbef", gains="00011111") == "abcdcbef"
     assert route("abcdcbef", lives="33332222") == "abcdcbef"
+
+
+@pytest.mark.parametrize(
+    ("places", "gains", "needed"),
+    [
+        ("abcdcbe", "0005555", 5),
+        ("abcdefg", "0005555", 0),
+        ("abcd?fg", "0005555", 5),
+        ("abcdcbe", "0005678", 5),
+    ],
+    ids=["turn", "on the way", "player unseen", "bonus in parts"],
+)
+def test_a_gain_is_needed_where_the_route_turns_round_for_it(places, gains, needed):
+    gains = np.array(list(map(int, gains)))
+    found = needed_gains(Places(places), np.arange(len(places)), gains, 3)
+    assert found.tolist() == [0] * 3 + [needed] * 4
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 9)), min_size=1, max_size=60))

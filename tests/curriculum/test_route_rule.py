@@ -136,6 +136,18 @@ def test_walking_to_and_fro_earns_nothing(replay):
     assert sum(progress[:4]) == sum(progress) > 0
 
 
+def test_the_key_is_needed_and_a_door_in_the_way_is_not(replay):
+    place = route_of(replay).config.fields[:4]  # without the things carried
+    assert set(route_of(replay, fields=place).needed) == {0, 100}
+
+
+def test_leaving_the_route_costs_step_by_step_and_coming_back_repays_it(replay):
+    _, progress = play(make(replay), 0, [NOOP] * 3 + [LEFT] * 3 + [NOOP] * 2 + [RIGHT] * 3)
+    assert progress[4] < 0
+    assert progress[5] < 0 < progress[8]
+    assert sum(progress[3:]) == pytest.approx(0)
+
+
 def test_the_pixels_that_answer_to_actions_are_where_the_ram_has_the_player(replay):
     steps, places = replay.player_positions()
     emulator, from_ram = AtariSteps("montezuma", VIEW, PlayConfig()).emulator, []

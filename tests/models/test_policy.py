@@ -102,6 +102,32 @@ def test_the_crop_finds_the_player_and_shows_it_alike_anywhere():
     assert policy.encode(policy.pack(observations[200:])).shape == (20, 256)
 
 
+def test_a_crop_at_the_edge_repeats_it():
+    stacks = np.arange(2 * 3 * 4).reshape(1, 2, 3, 4)
+    window = crops(stacks, np.array([[0.2, 2.7]]), (3, 3))
+    assert window[0].tolist() == [
+        [[2, 3, 3]] * 2 + [[6, 7, 7]],
+        [[14, 15, 15]] * 2 + [[18, 19, 19]],
+    ]
+
+
+@pytest.mark.parametrize("colours", [(), (3,)])
+def test_the_crop_reads_what_the_first_layer_does_even_with_no_player(colours):
+    observations = np.random.default_rng(0).integers(256, size=(5, 2, 40, 40, *colours), dtype="u1")
+    policy = Policy(observations.shape[1:], 5, PolicyConfig(scenes=1, close_up=(10, 8)))
+    replay = SimpleNamespace(images=observations[:, -1], frames_per_step=1)
+    replay.player_positions = lambda: (np.zeros(0, int), np.zeros((0, 2)))
+    encoder = policy.encoder
+    encoder.fit([replay])
+
+    frames, nearest, _ = encoder._unpacked(packed := policy.pack(observations))
+    x = encoder._foreground(frames, nearest)
+    centres = encoder.crop.locator(x[..., -1]).numpy()
+    near = torch.tensor(crops(x[:, None].numpy(), centres, (10, 8))) @ encoder.mixing.T
+    expected = encoder.crop.dense(near.flatten(1)).relu()
+    assert torch.allclose(encoder(packed)[:, -129:-1], expected, atol=1e-4)
+
+
 def test_film_reads_its_own_area_only_and_steers_the_policy():
     images = np.zeros((3, 40, 40), np.uint8)
     images[0, 1, 1] = images[1, 2, 2] = images[2, 2, 2] = images[2, 30, 30] = 200

@@ -2,11 +2,15 @@
 
 from contextlib import closing
 from itertools import groupby
+from threading import Event
 
 import pytest
 
+from montezuma_backward import Demo
 from montezuma_backward.explore import read_arguments
+from montezuma_backward.runtime.display import Display
 from montezuma_backward.runtime.mpi import World
+from montezuma_backward.search.polish import Polisher
 from montezuma_backward.search.pool import RolloutPool
 from montezuma_backward.search.random_policy import RandomPolicy
 from montezuma_backward.search.rollouts import RolloutWorker
@@ -63,7 +67,8 @@ def test_shortening_removes_a_detour(config, start, first_room):
         policy = RandomPolicy(start.emulator, config.search, 0)
         entry = shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: False)
         assert (
-            shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: True) is start.entry
+            shortened(start.entry, actions, Waypoints(traced), pool, policy, lambda _: True)
+            is start.entry
         )
     assert trace_of(config, start, entry.useful_actions())[-1].score == 100
     assert entry.useful_steps < len(route) + 15 < len(actions) - 25
@@ -75,3 +80,25 @@ def test_smoothing_drops_the_presses_that_do_nothing_and_no_others(config, start
     result = smoothed(start.emulator, start.entry, actions, traced, lambda: False)
     assert trace_of(config, start, result)[-1] == traced[-1]
     assert len(list(groupby(result))) < len(list(groupby(actions)))
+
+
+def test_a_larger_bonus_than_the_originals_still_leads_along_the_route():
+    cells_and_scores = zip("abacd", [0, 10, 10, 10, 30], strict=True)
+    route = Waypoints([TracedStep(b"\0" + c.encode(), score, b"") for c, score in cells_and_scores])
+    assert route.waypoint(b"\0a", 15, False, after=1) == 2
+    assert route.waypoint(b"\0a", 5, False, after=1) is None
+    assert route.waypoint(b"\0d", 15, False, after=1) is None
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+def test_the_part_of_a_play_that_is_known_is_not_shortened_again(config, start, is_known):
+    detour = (DOWN * 6 + UP * 8) * 3
+    route = bytes(Demo.load("montezuma-first-room").until_score(100).actions[::4].tolist())
+    plays = (detour + NOOP * wait + route for wait in range(100))
+    actions = next(play for play in plays if trace_of(config, start, play)[-1].score)
+    with closing(RolloutPool(config.game, config.search, 1, World())) as pool:
+        entry = start.entry.children(actions, pool.run([start.entry.task(actions)])[0])[-1]
+        polisher = Polisher(config, start, pool, 10**6, Event(), Display())
+        demo = polisher.demo(entry, [actions] * is_known)
+    assert demo.score == 100
+    assert (demo.frames > 4 * (len(route) + len(detour) / 2)) == is_known

@@ -48,8 +48,10 @@ def test_a_failure_grows_dearer():
     [
         (Plan("on", True), 300, None, 1000, Plan(None, True)),
         (Plan(None, True), 700, 300, 1000, Plan("on", True)),
-        (Plan(None, True), 1000, 300, 1000, Plan("on", False)),
-        (Plan("on", True), 21, None, 22, Plan("on", False)),
+        (Plan(None, True), 1000, 300, 1000, Plan("on", True)),
+        (Plan("on", True), 900, 900, 1000, Plan("on", True)),
+        (Plan("on", False), 900, 900, 1000, Plan("on", True)),
+        (Plan("on", True), 27, None, 22, Plan("on", False)),
         (Plan(None, True), 310, 300, 1000, Plan("anew", True)),
         (Plan("anew", True), 310, 300, 1000, Plan(None, False)),
         (Plan(None, False), 310, 300, 1000, Plan(None, True)),

@@ -17,6 +17,7 @@ SHADES = 12  # a smaller difference between two pixels is no difference
 SCENE_SHARE = 0.1  # images that differ in more of their pixels show different scenes
 _MIN_PIXELS, _PIXELS = 8, 48
 _BRANCH_EVERY, _BRANCH_STEPS = 2, 16
+PLAYER_REPLAYS = _BRANCH_STEPS // _BRANCH_EVERY  # of a demo: what `find_player` emulates
 _MOVED_ON_STEPS = 8
 
 
@@ -45,7 +46,7 @@ class PlayerPixels(NamedTuple):
 
 
 def find_player(replay: "AtariReplay") -> PlayerPixels:
-    """Kept in the replay's cache: it costs eight replays of the demo."""
+    """Kept in the replay's cache."""
     path = replay.folder / "avatars.npy"
     with waiting_lock(replay.folder.with_suffix(".lock")):
         if not path.exists():
