@@ -15,7 +15,14 @@ policy:
 imitation:
   weight: 0.05
   final_share: 0.3
+vector:
+  total_envs: 16
 ppo:
-  discount: 0.998
-  gae_lambda: 0.95
+  # One rollout holds a throw and its result. The critic is too slow to learn to link them.
+  rollout_steps: 128
+  minibatches: 8
+  discount: 0.995
+  gae_lambda: 0.99
+  learning_rate: 0.0005
+  entropy_weight: 0.003
   final_learning_rate_share: 0.2

@@ -8,4 +8,9 @@ imitation:
   weight: 0.005
   final_share: 0
 ppo:
+  rollout_steps: 64
+  minibatches: 4
   discount: 0.99
+  gae_lambda: 0.95
+  learning_rate: 0.001
+  entropy_weight: 0.01
