@@ -98,6 +98,12 @@ def test_a_new_area_and_a_later_stage_come_first():
     assert selection_probabilities(last * 1, zeros, last * 1, visits, visits, 0.3)[99] > 0.99
 
 
+def test_a_known_area_comes_first_again_when_the_best_score_has_only_just_reached_it():
+    zeros, visits, recent = np.zeros(100, int), np.full(100, 20), np.full(100, 2)
+    last = np.arange(100) == 99
+    assert selection_probabilities(zeros, zeros, last * 1, visits, recent, 1)[99] > 0.6
+
+
 def test_a_cell_that_kept_its_treasure_is_tried_more_than_one_that_sold_it():
     archive, random = new_archive(), np.random.default_rng(0)
     kept = visit(archive, archive.entries[0], b"\1", b"\0\3\0")
