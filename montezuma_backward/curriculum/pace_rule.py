@@ -35,7 +35,7 @@ class PaceRule(EpisodeRule):
     def __init__(self, pace: Pace, env: Env, config: CurriculumConfig) -> None:
         super().__init__(env, pace.replay, config)
         self._counter, self._frames = pace.counter, pace.frames
-        legs = np.diff(pace.frames, prepend=0, append=self.trace.goal_frame)
+        legs = np.diff(self._frames, prepend=0, append=self.trace.goal_frame)
         usual = np.median(legs)
         self._patience = legs.clip(min=usual) + _SPARE_LEGS * usual
 

@@ -28,7 +28,7 @@ def _shared_steps(first: bytes, second: bytes) -> int:
 class Polisher:
     """Shortening may use as many frames as the search did. After a stop signal nothing is tried.
 
-    A shorter play is taken if it has `enough` of the score, as a share.
+    A shorter play is taken if it makes `enough` of the gains, as a share.
     """
 
     def __init__(
@@ -41,8 +41,7 @@ class Polisher:
         display: Display,
         enough: float = 1.0,
     ) -> None:
-        self._enough = enough
-        self._config, self._start, self._pool = config, start, pool
+        self._config, self._start, self._pool, self._enough = config, start, pool, enough
         self._searched_frames, self._stop, self._display = searched_frames, stop, display
         self._policy = RandomPolicy(start.emulator, config.search, config.seed)
         self._frames_before = pool.frames + start.emulator.frames_held
@@ -107,7 +106,7 @@ class Polisher:
         new = shortened(first, actions[first.steps :], route, self._pool, self._policy, give_up)
         if new.cost >= entry.cost or not new.useful_steps:
             return entry
-        least = entry.score - (1 - self._enough) * abs(entry.score)
+        least = entry.score - (1 - self._enough) * abs(entry.score - first.score)
         as_good = (new.stage, new.score) >= (entry.stage, least)
         return new if as_good or self._config.is_goal(new.stage, new.score) else entry
 

@@ -40,7 +40,7 @@ _MAX_ROLLOUT_FACTOR = 8  # the most that a pause in the game lengthens a rollout
 _TRIES_PER_STRETCH, _MAX_STRETCH = 2, 4
 _SPRINT_AFTER_FRAMES = 100_000
 _OPENING_SHARE = 0.1  # of the budget
-# Of the best score. A direct demo is much easier to learn, and a later round can find the rest.
+# Of the new gains. A direct demo is much easier to learn, and a later round can find the rest.
 _ENOUGH_TO_GO_ON = 0.75
 _RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
 _CELL_KEYS = {

@@ -1,5 +1,6 @@
 """Turn a run into checkpoints and back, and decide which one is the best."""
 
+import math
 import shutil
 import threading
 from contextlib import ExitStack, suppress
@@ -41,7 +42,8 @@ def claim_folder(
     return folder
 
 
-_STANDARD_ERRORS = 2
+def two_standard_errors(scores: list[float]) -> float:
+    return 2 * stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
 
 
 class Checkpointer:
@@ -138,9 +140,7 @@ class Checkpointer:
             # Of two agents that tie, the later knows more.
             merit = row["evaluation_success"] if self._parts.has_final_goal else fmean(scores)
             # The best of several noisy means is too high, and the last agent is likely the best.
-            doubt = 0.0
-            if is_last and len(scores) > 1 and not self._parts.has_final_goal:
-                doubt = _STANDARD_ERRORS * stdev(scores) / len(scores) ** 0.5
+            doubt = two_standard_errors(scores) if is_last and not self._parts.has_final_goal else 0
             is_record = state.best is None or merit + doubt >= state.best
             # Mastery of a goal rests on far more new starts than one evaluation has.
             is_record |= self._parts.has_final_goal and self._parts.manager.mastered

@@ -1,5 +1,7 @@
 """The `guided` preset and its parts, as users run them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,8 @@ from montezuma_backward import Demo
 from montezuma_backward.config import PlayConfig, TrainConfig
 from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode
 from montezuma_backward.envs.registry import simulator_for
+from montezuma_backward.training.checkpointer import Checkpointer
+from montezuma_backward.training.state import TrainingState
 
 GUIDED = ("preset=guided", *TINY, "imitation.first_batches=20", "evaluation.episodes=2")
 SMALL = ("policy.gru_units=32", "policy.warmup_frames=16", "imitation.batch_steps=8")
@@ -73,3 +77,19 @@ def test_an_evaluation_episode_goes_past_the_demo_and_ends_when_gains_stop(first
     played = play([*first_room.actions[:708:4], *[0] * 400])
     assert played[1:5] == (708 + patience, 400, True, "fell_behind")
     assert play([0] * 400)[1:5] == (patience, 0, False, "fell_behind")
+
+
+@pytest.mark.parametrize(
+    ("scores", "is_last", "is_best"),
+    [
+        ([80, 100], False, False),
+        ([80, 100], True, True),
+        ([60, 80], True, False),
+        ([99], True, False),
+    ],
+)
+def test_the_last_agent_is_the_best_unless_it_is_clearly_worse(scores, is_last, is_best):
+    checkpointer = SimpleNamespace(_parts=SimpleNamespace(has_final_goal=False))
+    state = TrainingState(best=100)
+    assert Checkpointer.sets_record(checkpointer, state, {"evaluation": scores}, is_last) == is_best
+    assert state.best == (np.mean(scores) if is_best else 100)
