@@ -15,7 +15,7 @@ from montezuma_backward.config.files import ConfigFiles
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.demos.hazards import is_race
 from montezuma_backward.envs.atari.emulator import Emulator
-from montezuma_backward.envs.atari.player import PLAYER_REPLAYS
+from montezuma_backward.envs.atari.player import frames_to_sample
 from montezuma_backward.errors import warn
 from montezuma_backward.evaluation.agent import Agent
 from montezuma_backward.loggers.logger import Callback, Callbacks, Row, Stop
@@ -24,6 +24,7 @@ from montezuma_backward.runtime.files import new_folder
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.signals import stop_requests
 from montezuma_backward.search.config import ExploreConfig
+from montezuma_backward.search.rollouts import STEP_FRAMES
 from montezuma_backward.search.run import ExploreResult, explore
 from montezuma_backward.solving import environment, schedule, settings
 from montezuma_backward.solving.config import SolveResult
@@ -225,7 +226,7 @@ class Solver:
         if not (has_route or self._has_pace):
             this.plan = this.plan._replace(follows_route=False)
         if not self._number:  # training first looks for the player in the demo
-            spent = spent.plus(PLAYER_REPLAYS * demo.frames, 0)
+            spent = spent.plus(frames_to_sample(demo.frames, STEP_FRAMES), 0)
         this.training_began, this.demo_score = spent, demo.score
         self.folder.save(self.state)
         self._say(f"a demo of {demo.score:,.10g} points in {demo.frames:,} frames")

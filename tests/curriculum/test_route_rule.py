@@ -11,6 +11,7 @@ from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayC
 from montezuma_backward.curriculum.route import Route
 from montezuma_backward.curriculum.route_rule import RouteRule
 from montezuma_backward.envs.atari import AtariSteps
+from montezuma_backward.envs.atari.player import frames_to_sample
 from montezuma_backward.envs.atari.replay import AtariReplay
 from montezuma_backward.envs.registry import simulator_for
 
@@ -157,6 +158,16 @@ def test_the_pixels_that_answer_to_actions_are_where_the_ram_has_the_player(repl
     offsets = places - from_ram
     assert len(steps) > 0.6 * len(replay.images)
     assert (abs(offsets - np.median(offsets, axis=0)).max(axis=1) <= 5).mean() > 0.9
+
+
+def test_in_a_long_demo_the_player_is_looked_for_in_stretches_all_along_it():
+    demo = Demo.load("pong")
+    steps, places = AtariReplay(demo, VIEW).player_positions()
+    stretches = np.bincount(steps // 128)
+    assert stretches[::2].all()
+    assert stretches[1::2].sum() < 0.2 * len(steps)
+    assert abs(np.median(places[:, 1]) - 71) < 2  # the right-hand paddle
+    assert frames_to_sample(demo.frames, 4) < 0.6 * 8 * demo.frames
 
 
 def test_starts_take_up_the_agents_own_states(replay):

@@ -17,7 +17,7 @@ SHADES = 12  # a smaller difference between two pixels is no difference
 SCENE_SHARE = 0.1  # images that differ in more of their pixels show different scenes
 _MIN_PIXELS, _PIXELS = 8, 48
 _BRANCH_EVERY, _BRANCH_STEPS = 2, 16
-PLAYER_REPLAYS = _BRANCH_STEPS // _BRANCH_EVERY  # of a demo: what `find_player` emulates
+_SAMPLE_STEPS, _STRETCH_STEPS = 1536, 128
 _MOVED_ON_STEPS = 8
 
 
@@ -45,20 +45,31 @@ class PlayerPixels(NamedTuple):
         return steps, np.nanmedian(np.where(used[steps, :, None], pixels, np.nan), axis=1)
 
 
-def find_player(replay: "AtariReplay") -> PlayerPixels:
-    """Kept in the replay's cache."""
-    path = replay.folder / "avatars.npy"
+def _sample(steps: int) -> np.ndarray:
+    """Whether each step of a demo is in the sample: stretches that are spread over all of it."""
+    return np.arange(steps) // _STRETCH_STEPS % -(-steps // _SAMPLE_STEPS) == 0
+
+
+def frames_to_sample(demo_frames: int, frames_per_step: int) -> int:
+    """What `find_player` emulates with `sample`, at most."""
+    steps = int(_sample(demo_frames // frames_per_step + 1).sum())
+    return -(-steps // _BRANCH_EVERY) * _BRANCH_STEPS * frames_per_step
+
+
+def find_player(replay: "AtariReplay", sample: bool = False) -> PlayerPixels:
+    """Kept in the replay's cache: it costs eight replays of the demo, or of a `sample` of it."""
+    wanted = _sample(len(replay.images)) if sample else np.ones(len(replay.images), bool)
+    path = replay.folder / ("avatars.npy" if wanted.all() else "some-avatars.npy")
     with waiting_lock(replay.folder.with_suffix(".lock")):
         if not path.exists():
-            rows = [
-                _player_pixels(replay, step, other) for step, other in enumerate(_branches(replay))
-            ]
+            branches = enumerate(_branches(replay, wanted))
+            rows = [_player_pixels(replay, step, others) for step, others in branches]
             with atomic_write(path) as file:
                 np.save(file, np.stack(rows, axis=1))
     return PlayerPixels(*np.load(path))
 
 
-def _branches(replay: "AtariReplay") -> Iterator[list[np.ndarray]]:
+def _branches(replay: "AtariReplay", wanted: np.ndarray) -> Iterator[list[np.ndarray]]:
     """For each step, the images of games that left the demo shortly before and held one action."""
     emulator = replay.demo.emulator_at(0)
     screens, random = Screens(emulator, replay.config), np.random.default_rng(0)
@@ -66,7 +77,7 @@ def _branches(replay: "AtariReplay") -> Iterator[list[np.ndarray]]:
     for step in range(len(replay.images)):
         yield coming.popleft()
         coming.append([])
-        if step % _BRANCH_EVERY:
+        if step % _BRANCH_EVERY or not wanted[step]:
             continue
         emulator.restore(replay.state(step))
         action, lives = int(random.integers(len(emulator.action_set))), emulator.lives()

@@ -157,7 +157,7 @@ class AtariReplay:
         return stacks
 
     def player_positions(self) -> tuple[np.ndarray, np.ndarray]:
-        return find_player(self).positions(self.config.shape[1:], small_too=True)
+        return find_player(self, sample=True).positions(self.config.shape[1:], small_too=True)
 
     def place(self, env: AtariSteps, frame: int) -> tuple[np.ndarray, dict[str, Any]]:
         if frame == 0:
