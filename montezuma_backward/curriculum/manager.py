@@ -45,6 +45,7 @@ class ResetManager:
         self._lengths = np.zeros((2, len(self.rules)))  # recent episodes, and their frames
         self._outcomes = np.zeros((2, len(self.rules)))  # recent episodes, and their successes
         self._forward = ForwardCurriculum()
+        self._own_start_share: float | None = None  # of the last update's episodes
         self._forget_full_episodes()
 
     def _forget_full_episodes(self) -> None:
@@ -115,9 +116,9 @@ class ResetManager:
     def metrics(self) -> dict[str, Any]:
         """With the rules' own figures, as means over the demos."""
         own = [rule.metrics() for rule in self.rules]
-        forward = {}
+        forward: dict[str, float | None] = {}
         if self.config.forward:
-            forward["own_start_share"] = self.own_starts.share
+            forward["own_start_share"] = self._own_start_share
             forward["new_start_success"] = self._forward.success_rate
         return {
             "starting_point": self.starting_point,
@@ -133,6 +134,8 @@ class ResetManager:
         records = [record for own in self._world.gather(list(records)) for record in own]
         if self.config.forward:
             self._count_full_episodes(self._forward.update(records))
+            are_own = [record.seed is not None for record in records]
+            self._own_start_share = fmean(are_own) if are_own else None
             records = [record for record in records if record.seed is None]
         elif self.config.power_on_share or any(rule.reaches_start for rule in self.rules):
             self._count_full_episodes([r for r in records if not (r.start_frame or r.goal_frame)])

@@ -44,7 +44,7 @@ class Progress:
             covered = min(self._config.budget_spent(row["frames"], row["seconds"]), 1)
         if row["expected_failures"] is not None:
             standing = f"expected failures per pass {row['expected_failures']:.1f}"
-        if row.get("own_start_share"):
+        if row.get("own_start_share") or row.get("new_start_success"):
             standing += f" | on new starts {row['new_start_success']:.0%}"
         if "evaluation_success" in row:
             self._score = f" | evaluation success {row['evaluation_success']:.0%}"

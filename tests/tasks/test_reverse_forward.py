@@ -104,6 +104,12 @@ def test_starts_widen_only_after_the_backward_phase():
     assert manager.mastered
 
 
+def test_the_logged_share_of_own_starts_is_that_of_the_episodes_played():
+    manager = ResetManager(10, CONFIG, 1)
+    manager.update([record(0, False, seed) for seed in (None, 5, 6, 7)])
+    assert (manager.own_starts.share, manager.metrics()["own_start_share"]) == (0, 0.75)
+
+
 def test_where_most_steps_pay_the_goal_does_not_end_an_episode():
     def dense():
         return gym.wrappers.TransformReward(gym.make("Slider-v0"), lambda reward: reward + 0.5)
