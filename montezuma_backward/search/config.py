@@ -1,5 +1,6 @@
 """The settings of `explore`."""
 
+import math
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -135,6 +136,11 @@ class ExploreConfig(Section):
     @property
     def frame_budget(self) -> int | None:
         return self.total_frames or (None if self.max_minutes or self.has_goal else DEFAULT_FRAMES)
+
+    def share_spent(self, frames: int, seconds: float) -> float:
+        """Of whichever limit is nearer."""
+        by_frames = frames / (self.frame_budget or math.inf)
+        return max(by_frames, seconds / 60 / (self.max_minutes or math.inf))
 
     def is_goal(self, stage: int, score: float) -> bool:
         """With both goals given, both must hold."""

@@ -273,8 +273,7 @@ class Search:
         return pool.frames + self._start.emulator.frames_held + guided
 
     def _share_spent(self) -> float:
-        by_frames = self._record.frames / (self._config.frame_budget or np.inf)
-        return max(by_frames, self._record.seconds / 60 / (self._config.max_minutes or np.inf))
+        return self._config.share_spent(self._record.frames, self._record.seconds)
 
     def _ending(self, stop: StopRequest) -> Ending | None:
         if self._config.is_goal(self._archive.best.stage, self._archive.best.score):

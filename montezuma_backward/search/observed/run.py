@@ -134,9 +134,7 @@ class Lead:
         self._simulator.replay(Demo(name_of(env), np.array(actions), np.array(rewards)))
 
     def _share_spent(self) -> float:
-        config, record = self._config, self._record
-        by_frames = record.frames / (config.frame_budget or float("inf"))
-        return max(by_frames, record.seconds / 60 / (config.max_minutes or float("inf")))
+        return self._config.share_spent(self._record.frames, self._record.seconds)
 
     def next_tasks(self, stopping: bool) -> list[tuple[int, float]]:
         config, record = self._config, self._record
