@@ -1,0 +1,79 @@
+"""Measure what each part of `solve`'s training is worth, on a demo that one short search finds.
+
+Each part is left out in turn, with three seeds. The same command resumes, and OUT/ablations.json
+has every score so far.
+"""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from montezuma_backward import Demo, api
+
+SEEDS, EPISODES = (0, 1, 2), 40
+PARTS: dict[str, dict[str, Any]] = {
+    "nothing": {},
+    "own_starts": {"tracking.own_start_share": 0},
+    "next_lives": {"tracking.next_life_share": 0},
+    "power_on_starts": {"curriculum.power_on_share": 0},
+    "delayed_starts": {"tracking.delay_share": 0},
+    "look_back": {"observation.stack": 4, "policy.steps_back": [1, 3]},
+    "backgrounds": {"policy.scenes": 1},
+    "crop": {"policy.close_up": None},
+    "near_goals": {"tracking.goal_frames": 108_000},
+    "progress_reward": {"reward.progress": 0},
+    "failure_rule": {"curriculum.start_rule": "backward"},
+    "imitation": {"imitation.weight": 0, "imitation.first_batches": 0},
+}
+
+
+def search(game: str, frames: float, out: Path) -> Path:
+    """Returns the demo. The game's config, as it was found, is in OUT/configs."""
+    demo, config = out / "found.demo", out / "configs" / "game" / f"{game}.yaml"
+    if not config.exists():
+        config.parent.mkdir(parents=True, exist_ok=True)
+        found = api.explore(game=game, out=demo, total_frames=frames, search={"cells": "auto"})
+        config.write_text(yaml.safe_dump(found.game_config))
+    return demo
+
+
+def score(game: str, demo: Path, run: Path, keys: dict[str, Any]) -> dict[str, Any]:
+    """Of the last agent, so that no run gains from a lucky periodic evaluation."""
+    keys = keys | {"preset": "solve_route", "evaluation.share": 0}
+    api.train(game=game, config_dir=demo.parent / "configs", demo=demo, run_dir=run, **keys)
+    results = api.evaluate(
+        checkpoint=run / "checkpoints" / "latest.pt",
+        out=run / "evaluation",
+        episodes=EPISODES,
+        max_episode_frames=2 * Demo.load(demo).frames,
+        seed=1,
+    )
+    return results | {"checkpoint": None}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("game")
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--search-frames", type=float, default=4e5)
+    parser.add_argument("--frames", type=float, default=7e5, help="of each training run")
+    options = parser.parse_args()
+    game, out = options.game, options.out
+    demo, kept = search(game, options.search_frames, out), out / "ablations.json"
+    scores = json.loads(kept.read_bytes()) if kept.exists() else {}
+    for part in options.parts:
+        done = scores.setdefault(part, [])
+        for seed in SEEDS[len(done) :]:
+            keys = PARTS[part] | {"seed": seed, "total_frames": options.frames}
+            done.append(score(game, demo, out / f"{part}-{seed}", keys))
+            kept.write_text(json.dumps(scores) + "\n")
+    for part, done in scores.items():
+        print(f"Without {part}:", *(f"{results['mean']:,.0f}" for results in done))
+
+
+if __name__ == "__main__":
+    main()
