@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from montezuma_backward.checkpoints.checkpoint import Checkpoint, DamagedError
 from montezuma_backward.checkpoints.run_folder import RunFolder
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.errors import UserError, explain, warn
+from montezuma_backward.evaluation.results import mean_interval
 from montezuma_backward.loggers.logger import Row
 from montezuma_backward.runtime.files import new_folder
 from montezuma_backward.runtime.mpi import World
@@ -42,8 +43,8 @@ def claim_folder(
     return folder
 
 
-def two_standard_errors(scores: list[float]) -> float:
-    return 2 * stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
+def highest_likely_mean(scores: list[float]) -> float:
+    return (mean_interval(scores) or [math.inf])[-1]
 
 
 class Checkpointer:
@@ -139,9 +140,10 @@ class Checkpointer:
         if scores := row.get("evaluation"):
             # Of two agents that tie, the later knows more.
             merit = row["evaluation_success"] if self._parts.has_final_goal else fmean(scores)
+            is_record = state.best is None or merit >= state.best
             # The best of several noisy means is too high, and the last agent is likely the best.
-            doubt = two_standard_errors(scores) if is_last and not self._parts.has_final_goal else 0
-            is_record = state.best is None or merit + doubt >= state.best
+            if is_last and not self._parts.has_final_goal:
+                is_record = state.best is None or highest_likely_mean(scores) >= state.best
             # Mastery of a goal rests on far more new starts than one evaluation has.
             is_record |= self._parts.has_final_goal and self._parts.manager.mastered
         else:

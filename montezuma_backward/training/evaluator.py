@@ -15,7 +15,7 @@ from montezuma_backward.runtime.mpi import World
 from montezuma_backward.training.build import Parts
 from montezuma_backward.training.state import TrainingState
 
-_LENGTH_MARGIN = 4
+_GUESSED_MARGIN, _MEASURED_MARGIN = 4, 1.5  # how much longer than expected episodes may be
 _LAST_RESERVE = 0.25  # of evaluation's share
 
 
@@ -71,9 +71,8 @@ class Evaluator:
             if fitting < 1 and records and not last:
                 break
             # A better agent plays longer, and a round that overruns the budget counts for nothing.
-            if not records:
-                left = (self._budget - state.frames) / length
-                fitting = min(fitting, left / _LENGTH_MARGIN)
+            left = (self._budget - state.frames) / length
+            fitting = min(fitting, left / (_MEASURED_MARGIN if records else _GUESSED_MARGIN))
             count = int(max(min(fitting, most - len(records), self._episodes), 1))
             if (played := self._round(count, state, random, stopping)) is None:
                 return []

@@ -84,8 +84,10 @@ def test_an_evaluation_episode_goes_past_the_demo_and_ends_when_gains_stop(first
     [
         ([80, 100], False, False),
         ([80, 100], True, True),
-        ([60, 80], True, False),
-        ([99], True, False),
+        ([60, 80], True, True),
+        ([60, 70, 70, 80], True, False),
+        ([50], True, True),
+        ([99], False, False),
     ],
 )
 def test_the_last_agent_is_the_best_unless_it_is_clearly_worse(scores, is_last, is_best):
