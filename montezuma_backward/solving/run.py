@@ -141,6 +141,8 @@ class Solver:
     def _begin_round(self, began: Spent) -> None:
         last, earlier = self._round, self.state.rounds[:-1]
         before = earlier[-1].score if earlier else None
+        if last.plan.follows_route and earlier and earlier[-1].demo_score != last.demo_score:
+            before = None
         plan = schedule.next_plan(last.plan, last.score, before, last.demo_score or 0.0)
         if self._has_pace:  # the demo gives only starts, so a better one would add little
             plan = schedule.Plan(None, follows_route=True)
