@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,13 +31,20 @@ def _plain(known: MovingByte) -> dict[str, Any]:
     return known.model_dump(mode="json", exclude_defaults=True)
 
 
+class View(NamedTuple):
+    """Where one room keeps the position."""
+
+    room_address: int
+    room: int
+    addresses: list[int]  # one for each coordinate
+
+
 @dataclass
 class Survey:
     """All of it is plain data, saved with the search."""
 
     position: list[Coordinate] = field(default_factory=list)
-    # For each room that was probed: the room's address and value, then the position's addresses.
-    views: list[list[int]] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)  # of the rooms that were probed
     rooms: list[int] = field(default_factory=list)  # addresses, as are the next lists
     items: list[int] = field(default_factory=list)
     banned: list[int] = field(default_factory=list)  # they once made too many areas
@@ -55,6 +62,7 @@ class Survey:
 
     def __post_init__(self) -> None:
         self.position = [Coordinate(*coordinate) for coordinate in self.position]
+        self.views = [View(*view) for view in self.views]
 
     @property
     def runs_out(self) -> bool:
@@ -74,24 +82,25 @@ class Survey:
     def _is_one_view(self) -> bool:
         """Whether enough rooms have agreed that more probes would only cost frames."""
         addresses = [place.address for place in self.position]
-        return len(self.views) >= _AGREEING_ROOMS and all(v[2:] == addresses for v in self.views)
+        agree = all(view.addresses == addresses for view in self.views)
+        return agree and len(self.views) >= _AGREEING_ROOMS
 
     def probe_rooms(self, emulator: Emulator, states: Sequence[bytes], rams: np.ndarray) -> None:
         """Each room once, when enough of these states, the best for it first, are in it."""
         if not (self.rooms and self.position):
             return
         address = self.rooms[0]
-        self.views = [view for view in self.views if view[0] == address]
-        for room in sorted({*rams[:, address].tolist()} - {view[1] for view in self.views}):
+        self.views = [view for view in self.views if view.room_address == address]
+        for room in sorted({*rams[:, address].tolist()} - {view.room for view in self.views}):
             rows = np.flatnonzero(rams[:, address] == room)[:_STATES_PER_ROOM]
             if len(rows) == _STATES_PER_ROOM and not self._is_one_view:
                 found = addresses_in_room(emulator, [states[row] for row in rows], self.position)
-                self.views.append([address, room, *found])
+                self.views.append(View(address, room, found))
 
     def _elsewhere(self, number: int) -> tuple[Elsewhere, ...]:
         """For that coordinate of the position."""
         rooms = defaultdict(list)
-        for when, room, *addresses in self.views:
+        for when, room, addresses in self.views:
             if addresses[number] != self.position[number].address:
                 rooms[addresses[number], when].append(room)
         return tuple(

@@ -50,6 +50,15 @@ class State(BaseModel):
         tracking = self.found_config.get("tracking", {}) | self.own_config.get("tracking", {})
         return self.own_config | self.found_config | ({"tracking": tracking} if tracking else {})
 
+    @property
+    def score_to_beat(self) -> float | None:
+        """What the last round must gain on. A first round along a route is too soon to judge it."""
+        if len(self.rounds) < 2:
+            return None
+        earlier, last = self.rounds[-2:]
+        is_new_route = last.plan.follows_route and earlier.demo_score != last.demo_score
+        return None if is_new_route else earlier.score
+
 
 def _write_yaml(path: Path, content: dict[str, Any]) -> None:
     with atomic_write(path) as file:

@@ -139,17 +139,14 @@ class Solver:
         return self._search_stage() if self._budget.share(self._spent) < 1 else None
 
     def _begin_round(self, began: Spent) -> None:
-        last, earlier = self._round, self.state.rounds[:-1]
-        before = earlier[-1].score if earlier else None
-        if last.plan.follows_route and earlier and earlier[-1].demo_score != last.demo_score:
-            before = None
+        last, before = self._round, self.state.score_to_beat
         plan = schedule.next_plan(last.plan, last.score, before, last.demo_score or 0.0)
         if self._has_pace:  # the demo gives only starts, so a better one would add little
             plan = schedule.Plan(None, follows_route=True)
         elif last.score is not None and not schedule.has_improved(last.score, before):
             remedy = _REMEDIES[plan.search]
             warn(
-                f"Round {len(earlier) + 1} left the agent at {last.score:,.0f} points, with a demo "
+                f"Round {self._number + 1} left the agent at {last.score:,.0f} points, with a demo "
                 f"of {last.demo_score:,.10g}. `report` shows where it fails. The next round tries "
                 f"{remedy}."
             )

@@ -69,10 +69,7 @@ def has_new_ground(demo_score: float, score: float) -> bool:
 
 
 def next_plan(last: Plan, score: float | None, before: float | None, demo_score: float) -> Plan:
-    """Keep what helps. `score` is the agent's after the `last` round, and `before` before it.
-
-    `before` is None after the first round along a route: that is too soon to give the route up.
-    """
+    """Keep what helps. `score` is the agent's after the `last` round, and `before` its mark."""
     if score is None:
         return Plan(None, last.follows_route)
     improved = has_improved(score, before)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from montezuma_backward.solving.folder import Round, State
 from montezuma_backward.solving.schedule import Budget, Plan, Spent, failure_cost, next_plan
 
 
@@ -61,3 +62,12 @@ def test_a_failure_grows_dearer():
 )
 def test_what_helps_is_kept_and_what_does_not_is_changed(last, score, before, demo, plan):
     assert next_plan(last, score, before, demo) == plan
+
+
+@pytest.mark.parametrize(("demo_score", "search"), [(1000, "anew"), (5000, None)])
+def test_a_new_route_gets_a_second_round_before_another_is_sought(demo_score, search):
+    rounds = [
+        Round(plan=Plan(), began=Spent(), demo_score=demo, score=300) for demo in (1000, demo_score)
+    ]
+    before = State.model_construct(rounds=rounds).score_to_beat
+    assert next_plan(Plan(), 300, before, demo_score) == Plan(search, follows_route=True)
