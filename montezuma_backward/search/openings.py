@@ -18,8 +18,7 @@ _FIRST_HELD_STEPS, _HELD_GROWTH = 128, 4
 
 
 def _played(start: Entry, plans: Sequence[bytes], pool: RolloutPool) -> list[list[Entry]]:
-    results = pool.run([start.task(plan) for plan in plans])
-    return [start.children(plan, result) for plan, result in zip(plans, results, strict=True)]
+    return list(pool.play([(start, plan) for plan in plans]))
 
 
 def follow(start: Entry, plans: Sequence[bytes], pool: RolloutPool, archive: Archive) -> None:

@@ -88,8 +88,7 @@ class Polisher:
     def _after(self, actions: bytes) -> Entry:
         """The last entry that those actions pass."""
         start = self._start.entry
-        results = self._pool.run([start.task(actions)]) if actions else []
-        passed = [entry for result in results for entry in start.children(actions, result)]
+        passed = next(self._pool.play([(start, actions)])) if actions else []
         return next((entry for entry in reversed(passed) if entry.state), start)
 
     def _shorter(self, entry: Entry, known: Sequence[bytes]) -> Entry:

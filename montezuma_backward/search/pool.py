@@ -12,6 +12,7 @@ import numpy as np
 from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.workers import WorkerPool, interleaved, round_robin
 from montezuma_backward.search.config import SearchConfig
+from montezuma_backward.search.entries import Entry
 from montezuma_backward.search.rollouts import (
     STEP_FRAMES,
     RolloutResult,
@@ -88,6 +89,12 @@ class RolloutPool(WorkerPool):
         results = interleaved(self._world.collect(own_results))
         self.frames += STEP_FRAMES * sum(result.steps for result in results)
         return results
+
+    def play(self, plans: Sequence[tuple[Entry, bytes]]) -> Iterator[list[Entry]]:
+        """For each start and its actions, the entries on the way."""
+        results = self.run([start.task(plan) for start, plan in plans])
+        pairs = zip(plans, results, strict=True)
+        return (start.children(plan, result) for (start, plan), result in pairs)
 
     def serve(self) -> None:
         while (message := self._world.scatter(None)) is not None:

@@ -97,10 +97,10 @@ def shortened(
         behind = sorted(at for at in arrivals if at <= front and arrivals[at].entry.state)
         chosen = random.choice(behind[-_WAYPOINTS_PER_ROUND - 1 - stuck // 2 :], pool.round_size)
         steps = min(_ROLLOUT_STEPS + 3 * stuck, _MAX_ROLLOUT_STEPS)
-        plans = [(at, arrivals[at], attempt(at, steps)) for at in chosen.tolist()]
-        results = pool.run([origin.entry.task(plan) for _, origin, plan in plans])
-        for (after, (last, stage_score), plan), result in zip(plans, results, strict=True):
-            for entry in last.children(plan, result):
+        origins = [(at, arrivals[at]) for at in chosen.tolist()]
+        played = pool.play([(origin.entry, attempt(at, steps)) for at, origin in origins])
+        for (after, (last, stage_score)), passed in zip(origins, played, strict=True):
+            for entry in passed:
                 if entry.stage != last.stage:
                     stage_score = entry.score
                 just_gained = entry.useful_steps == entry.steps

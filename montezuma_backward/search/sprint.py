@@ -81,9 +81,9 @@ class Sprinter:
             else:
                 plans.append((beam[random.integers(len(beam))], b""))
         plans = [(at, (plan + self._policy.actions(steps, plan))[:steps]) for at, plan in plans]
-        results, arrivals = self._pool.run([origin.task(plan) for origin, plan in plans]), []
-        for (origin, plan), result in zip(plans, results, strict=True):
-            for entry in origin.children(plan, result):
+        arrivals = []
+        for (origin, _), passed in zip(plans, self._pool.play(plans), strict=True):
+            for entry in passed:
                 if entry.cell[:2] != origin.cell[:2] or not entry.state:
                     arrivals.append(Arrival(entry, origin, entry.trajectory.actions))
                     break
