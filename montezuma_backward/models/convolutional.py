@@ -15,10 +15,11 @@ from montezuma_backward.config.types import Area
 from montezuma_backward.envs.replay import ImageReplay, Replay
 from montezuma_backward.errors import UserError
 from montezuma_backward.models.backgrounds import MAX_BACKGROUNDS, Backgrounds, cluster_medians
-from montezuma_backward.models.egocentric_crop import EgocentricCrop, PlayerLocator
+from montezuma_backward.models.egocentric_crop import EgocentricCrop
 from montezuma_backward.models.encoder import Encoder
 from montezuma_backward.models.film import AreaFiLM
 from montezuma_backward.models.layers import check_size, orthogonal
+from montezuma_backward.models.player_locator import PlayerLocator
 from montezuma_backward.models.sparse import SparseStem
 
 # A moving sprite changes a few pixels, so centred input is far smaller than the raw screen.
@@ -178,10 +179,11 @@ class ConvEncoder(Encoder):
                 chosen = _evenly(len(steps), _FIT_IMAGES // len(replays))
                 seen.append(replay.observations(steps[chosen] * replay.frames_per_step))
                 positions.append(found[chosen])
-        if seen:
+        if seen and self.backgrounds:
             frames, nearest, _ = self._unpacked(torch.from_numpy(self.pack(np.concatenate(seen))))
             newest = self._foreground(frames, nearest)[..., -1].contiguous()
-            locator.fit(newest, torch.from_numpy(np.concatenate(positions)).float())
+            labels = torch.from_numpy(np.concatenate(positions)).float()
+            locator.fit(newest, labels, self.backgrounds.on_host)
 
     def adapt(self, replays: Sequence[Replay]) -> None:
         if self.backgrounds:

@@ -6,6 +6,7 @@ import torch
 
 from montezuma_backward.config import PolicyConfig
 from montezuma_backward.models.egocentric_crop import crops
+from montezuma_backward.models.player_locator import PlayerLocator
 from montezuma_backward.models.policy import Policy
 
 
@@ -100,6 +101,18 @@ def test_the_crop_finds_the_player_and_shows_it_alike_anywhere():
     assert (views == views[0]).all()
     assert views[0].sum() == 15 * 200
     assert policy.encode(policy.pack(observations[200:])).shape == (20, 256)
+
+
+def test_a_life_that_vanishes_is_not_taken_for_the_player():
+    torch.manual_seed(0)
+    places = np.random.default_rng(0).integers(14, 36, size=(220, 2))
+    background, images = np.zeros((1, 40, 40), np.uint8), torch.zeros(len(places), 40, 40)
+    background[0, 2:6, 30:33] = 200
+    images[range(len(places)), places[:, 0], places[:, 1]] = -30
+    locator = PlayerLocator()
+    locator.fit(images[:200], torch.tensor(places[:200]).float(), background)
+    found = locator(images[200:] - torch.from_numpy(background))
+    assert (found - torch.tensor(places[200:])).abs().max() < 2
 
 
 def test_a_crop_at_the_edge_repeats_it():
