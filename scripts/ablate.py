@@ -23,6 +23,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "look_back": {"observation.stack": 4, "policy.steps_back": [1, 3]},
     "backgrounds": {"policy.scenes": 1},
     "crop": {"policy.close_up": None},
+    "landmarks": {"policy.landmarks": False},
     "near_goals": {"tracking.goal_frames": 108_000},
     "progress_reward": {"reward.progress": 0},
     "failure_rule": {"curriculum.start_rule": "backward"},

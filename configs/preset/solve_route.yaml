@@ -7,6 +7,7 @@ policy:
   # A look back of a second shows the phase of a slow hazard.
   steps_back: [1, 4, 16]
   close_up: [32, 24]
+  landmarks: true
 tracking:
   delay_share: 0.4
   patience_frames: 240

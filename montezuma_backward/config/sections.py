@@ -221,6 +221,8 @@ class PolicyConfig(Section):
     """Background subtraction: remove the nearest of this many from the demo, and say which."""
     close_up: tuple[Side, Side] | None = None
     """[rows, columns] of an egocentric crop, centred on the player; needs scenes. Null for none."""
+    landmarks: bool = False
+    """With close_up, also show the background around the player, and its place on the screen."""
     blind_spots: tuple[Area, ...] = ()
     """[top, bottom, left, right] of areas that the policy cannot see, as shares of the screen."""
     gauge: Area | None = None

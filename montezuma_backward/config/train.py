@@ -32,7 +32,8 @@ from montezuma_backward.config.types import (
 _NETWORK_KEYS = (
     *(f"observation.{name}" for name in ("frame_skip", "grey", "height", "width", "stack")),
     *(f"policy.{name}" for name in ("kind", "encoder", "convolutions", "pad_edges", "steps_back")),
-    *(f"policy.{name}" for name in ("center_input", "scenes", "close_up", "blind_spots", "gauge")),
+    *(f"policy.{name}" for name in ("center_input", "scenes", "close_up", "landmarks")),
+    *(f"policy.{name}" for name in ("blind_spots", "gauge")),
 )
 # What decides an episode's rewards and whether it succeeds, as keys and whole sections.
 _TASK_KEYS = (

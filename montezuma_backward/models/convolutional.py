@@ -15,7 +15,7 @@ from montezuma_backward.config.types import Area
 from montezuma_backward.envs.replay import ImageReplay, Replay
 from montezuma_backward.errors import UserError
 from montezuma_backward.models.backgrounds import MAX_BACKGROUNDS, Backgrounds, cluster_medians
-from montezuma_backward.models.egocentric_crop import EgocentricCrop
+from montezuma_backward.models.egocentric_crop import EgocentricCrop, Landmarks
 from montezuma_backward.models.encoder import Encoder
 from montezuma_backward.models.film import AreaFiLM
 from montezuma_backward.models.layers import check_size, orthogonal
@@ -65,7 +65,10 @@ class ConvEncoder(Encoder):
         self._refresh()
         channels = config.convolutions[-1][0]
         self.film = AreaFiLM(*_pixels_of(config.gauge, shape), channels) if config.gauge else None
-        self.crop = EgocentricCrop(config.close_up, stack * colours) if config.close_up else None
+        self.crop = None
+        if window := config.close_up:
+            landmarks = Landmarks(window, (height, width)) if config.landmarks else None
+            self.crop = EgocentricCrop(window, stack * colours, landmarks)
 
     def _add_convolutions(self) -> list[tuple[int, int]]:
         """Returns the height and width of each one's output."""

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from montezuma_backward.config import PolicyConfig
-from montezuma_backward.models.egocentric_crop import crops
+from montezuma_backward.models.egocentric_crop import Landmarks, crops
 from montezuma_backward.models.player_locator import PlayerLocator
 from montezuma_backward.models.policy import Policy
 
@@ -113,6 +113,21 @@ def test_a_life_that_vanishes_is_not_taken_for_the_player():
     locator.fit(images[:200], torch.tensor(places[:200]).float(), background)
     found = locator(images[200:] - torch.from_numpy(background))
     assert (found - torch.tensor(places[200:])).abs().max() < 2
+
+
+@pytest.mark.parametrize("colours", [(), (3,)])
+def test_landmarks_show_a_wall_beside_the_player_and_where_the_player_is(colours):
+    screens = np.zeros((3, 1, 40, 40, *colours), np.float32)
+    screens[:, :, :, 12] = 90
+    centres = np.array([[8, 10], [28, 10], [28, 32]], np.float32)
+    landmarks = Landmarks((9, 8), (40, 40))
+    marks = landmarks(torch.tensor(crops(screens, centres, (9, 8))), torch.tensor(centres))
+    walls, places = marks.split([5 * 4, 11 * 11], 1)
+    assert walls[0].view(5, 4).argmax(1).tolist() == [3] * 5
+    assert walls[0].equal(walls[1]) and not walls[2].any()
+    assert [divmod(cell, 11) for cell in places[[0, 2]].argmax(1).tolist()] == [(2, 2), (7, 8)]
+    policy = Policy(screens.shape[1:], 5, PolicyConfig(scenes=1, close_up=(9, 8), landmarks=True))
+    assert policy.encode(policy.pack(screens.astype(np.uint8))).shape == (3, 256)
 
 
 def test_a_crop_at_the_edge_repeats_it():
