@@ -182,7 +182,8 @@ class ConvEncoder(Encoder):
                 chosen = _evenly(len(steps), _FIT_IMAGES // len(replays))
                 seen.append(replay.observations(steps[chosen] * replay.frames_per_step))
                 positions.append(found[chosen])
-        if seen and self.backgrounds:
+        if seen:
+            assert self.backgrounds
             frames, nearest, _ = self._unpacked(torch.from_numpy(self.pack(np.concatenate(seen))))
             newest = self._foreground(frames, nearest)[..., -1].contiguous()
             labels = torch.from_numpy(np.concatenate(positions)).float()
