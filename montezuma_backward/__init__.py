@@ -1,5 +1,6 @@
 """Train an agent on a sparse-reward Atari game from one demonstration."""
 
+import os
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,8 @@ _MODULES = {
 }
 
 sys.meta_path.append(MovedModules())
+# Idle torch threads would spin, which makes training several times slower on a busy machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def __getattr__(name: str) -> Any:

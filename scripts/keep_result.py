@@ -1,4 +1,4 @@
-"""Keep a run's evaluations as docs/results/NAME.json, and redraw its game's curves."""
+"""Keep a run's evaluations as docs/results/NAME.json, and redraw any curves of its game."""
 
 import argparse
 import json
@@ -40,4 +40,6 @@ if __name__ == "__main__":
     parser.add_argument("name", help="the game, then a hyphen and anything")
     options = parser.parse_args()
     keep(options.run_dir, options.name)
-    draw(options.name.partition("-")[0])
+    game = options.name.partition("-")[0]
+    if (KEPT / f"{game}.svg").exists():
+        draw(game)

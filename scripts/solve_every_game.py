@@ -12,8 +12,6 @@ import traceback
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-import torch
-
 from montezuma_backward import api
 from montezuma_backward.envs.atari.emulator import rom_checksums
 from montezuma_backward.errors import UserError
@@ -37,7 +35,6 @@ def stop_after_a_few_updates(row: dict[str, float]) -> None:
 
 
 def ending(game: str, frames: int) -> str:
-    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         keys: dict[str, Any] = TINY | {"game": game, "run_dir": folder, "total_frames": frames}
         try:

@@ -13,7 +13,6 @@ from montezuma_backward.runtime.files import CACHE_VARIABLE
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("long", deadline=None, max_examples=5000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
-os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # tests run side by side, and idle threads would spin
 
 # Each has a quicker neighbour that runs most of the same code.
 LONG = (
