@@ -38,6 +38,13 @@ class Distractors:
             area += scrap[: area.shape[0], : area.shape[1]]
 
 
+def _space_to_depth(images: Tensor) -> Tensor:
+    """Padded, with the pixels of each cell as its channels."""
+    (top, left), (height, width) = _PADDING, images.shape[1:]
+    x = functional.pad(images, (left, left - width % _CELL, top, top - height % _CELL))
+    return x.unfold(1, _CELL, _CELL).unfold(2, _CELL, _CELL).flatten(3).permute(0, 3, 1, 2)
+
+
 class PlayerLocator(nn.Module):
     """Each cell of a grid gives a logit for holding the player, and an offset.
 
@@ -56,9 +63,9 @@ class PlayerLocator(nn.Module):
 
     def _cells(self, images: Tensor) -> tuple[Tensor, int]:
         """(batch, cell, [logit, row offset, column offset]), and the cells in a row."""
-        x = functional.conv2d(
-            images[:, None], self.filters / 64, self.bias, _CELL, _PADDING
-        ).relu_()
+        # A strided convolution of one channel takes up to twice as long as this space-to-depth.
+        filters = functional.pixel_unshuffle(self.filters / 64, _CELL)
+        x = functional.conv2d(_space_to_depth(images), filters, self.bias).relu_()
         return x.flatten(2).mT @ self.head, x.shape[-1]
 
     @staticmethod

@@ -178,3 +178,15 @@ def test_a_trained_encoder_gains_backgrounds_for_new_rooms_and_is_unchanged_in_t
     assert policy.encoder.config.scenes == 4
     np.testing.assert_array_equal(policy.encoder.backgrounds.images[2:, ..., -1], rooms[2:])
     torch.testing.assert_close(policy.encode(policy.pack(observations[:2])), before)
+
+
+@pytest.mark.parametrize("size", [(105, 80), (84, 84), (62, 51), (63, 49)])
+def test_the_locator_equals_a_strided_convolution(size):
+    torch.manual_seed(0)
+    locator, images = PlayerLocator(), 50 * torch.randn(8, *size)
+    maps = torch.conv2d(images[:, None], locator.filters / 64, locator.bias, 4, (4, 2)).relu()
+    cells = maps.flatten(2).mT @ locator.head
+    best = cells[..., 0].argmax(1)
+    corners = 4 * torch.stack(torch.unravel_index(best, maps.shape[2:]), 1)
+
+    torch.testing.assert_close(locator(images), corners + 2 + cells[range(8), best, 1:])
