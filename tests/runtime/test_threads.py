@@ -1,19 +1,16 @@
 import os
-import subprocess
 import sys
 
 import pytest
+from support import finish
 
 
 def openmp_settings(module, **variables):
     """As the OpenMP runtime reports them when torch loads it."""
     env = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"}
-    return subprocess.run(
+    return finish(
         [sys.executable, "-c", f"import montezuma_backward.{module}"],
         env=env | {"OMP_DISPLAY_ENV": "VERBOSE"} | variables,
-        capture_output=True,
-        text=True,
-        check=True,
     ).stderr
 
 
