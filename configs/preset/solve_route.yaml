@@ -11,5 +11,6 @@ policy:
 tracking:
   delay_share: 0.4
   patience_frames: 240
+  fail_at_penalty: true
 ppo:
   discount: 0.99

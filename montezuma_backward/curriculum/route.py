@@ -68,6 +68,10 @@ class Route:
         frames = np.arange(0, last_start_of(replay) + 1, skip)
         gains = np.concatenate([[0], replay.demo.rewards.clip(min=0).cumsum()])
         self.total_gains = float(gains[-1])
+        # The most that one step along the demo can cost.
+        self.worst_penalty = float(
+            np.convolve(replay.demo.rewards.clip(max=0), np.ones(skip)).min()
+        )
         self.steps = np.arange(len(frames))
         if config.skip_loops:
             self.steps = without_loops(matcher, gains[frames], replay.lives[frames])

@@ -57,7 +57,7 @@ class RouteRule(EpisodeRule):
             observation, reward, game_over, _, info = self.env.step(self._game.noop_action)
             frames += info["frames"]
             self.step(observation, float(reward), info["frames"])
-            lost = game_over or info["lives"] < lives or self._has_strayed
+            lost = game_over or info["lives"] < lives or self._has_failed
             if lost or self.success or self._gains > gains:
                 return None, frames
         return None if self._stray_frames else self._game.snapshot(), frames
@@ -98,7 +98,7 @@ class RouteRule(EpisodeRule):
         self._stray_frames, self._potential = 0, float(waypoint)
         self._gains = max(self._gains, float(self._route.gains[waypoint]))
         self._goal = waypoint + self._route.config.goal_frames // self.replay.frames_per_step
-        self.success = False
+        self.success = self._is_penalised = False
 
     def _is_open(self, among: slice) -> np.ndarray:
         """For which of those waypoints the episode has the gains that are needed."""
@@ -159,18 +159,20 @@ class RouteRule(EpisodeRule):
         else:
             self._stray_frames += frames
             self._follow_off_route(among)
+        # A worse penalty than the demo's may mark a loss that no waypoint shows, such as a theft.
+        self._is_penalised |= route.config.fail_at_penalty and reward < route.worst_penalty
         has_all = self._gains + self.config.allowed_deficit >= route.total_gains
         is_at_end = self._furthest == len(route.steps) - 1
         self.success = (reward > 0 and (has_all or is_at_end)) or self._furthest >= self._goal
         return min(self._potential - potential, route.lookahead)
 
     @property
-    def _has_strayed(self) -> bool:
+    def _has_failed(self) -> bool:
         limit = self._route.config.stray_frames
-        return limit is not None and self._stray_frames > limit
+        return self._is_penalised or (limit is not None and self._stray_frames > limit)
 
     def end_reason(self) -> EndReason | None:
         if self.success:
             return "goal"
         late = self._idle_frames > self._route.patience[self._furthest]
-        return "fell_behind" if late or self._has_strayed else None
+        return "fell_behind" if late or self._has_failed else None
