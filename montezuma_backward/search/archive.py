@@ -76,6 +76,10 @@ class Archive:
                 visits.append(sum(self.visits[row] for row in leads))
                 recent.append(min(self.recent_visits[row] for row in same))
         self.refill(entries, visits, recent)
+        # The best entry may have no state to read a cell from. Found stages follow the score.
+        stage = max((entry.stage for entry in entries if entry.score <= self.best.score), default=0)
+        self.best.cell = bytes([stage]) + self.best.cell[1:]
+        self.keep_best(entries)
 
     @property
     def cell_count(self) -> int:
@@ -129,6 +133,10 @@ class Archive:
                 self.recent_visits[self._rival(rows, entry.score)] += count
                 for row in rows:
                     self.visits[row] += count
+
+    def is_gain(self, cell: bytes, score: float) -> bool:
+        """Whether that is more than the cell has so far."""
+        return all(self._scores[row] < score for row in self._rows.get(cell, []))
 
     def _has_room(self, rows: list[int], entry: Entry) -> bool:
         is_alike = any(self._scores[row] == entry.score for row in rows)

@@ -10,6 +10,7 @@ _MAX_CHANGE_RATE = 1 / 25  # per step
 _SCORE_DIGITS = 7
 _MIN_AGREEMENT = 0.9
 _MIN_COUNTS = 8
+_BEFORE_BONUS = 0.95
 _EXPLAINED_ODDS = 8  # changes at a new scene or a reward, for each change at any other time
 _COMMON_REWARD_SHARE = 0.5
 _ROOM_COVERAGE, _SPLITS_PER_ROOM = 0.85, 1.5
@@ -69,6 +70,22 @@ def room_bytes(changes: np.ndarray, scenes: Sequence[int], rams: np.ndarray) -> 
     found.sort(key=lambda a: -sum(_decides(columns[a], columns[other]) for other in scenes))
     max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, found[:1]])
     return without_repeats(rams, within_limit(rams, found[:1], found[1:], max_areas))
+
+
+def level_byte(changes: np.ndarray, rams: np.ndarray, scores: np.ndarray) -> int | None:
+    """One that only rises, at a new scene, and with which every play outscores all before it."""
+    rises = (changes[DOWN] == 0) & (changes[WITH_SCENE] >= _MIN_AGREEMENT * changes[UP].clip(1))
+
+    def levels(address: int) -> int:
+        groups = [scores[rams[:, address] == value] for value in np.unique(rams[:, address])]
+        # A few states may be from the middle of a bonus that is counted out.
+        tops = [np.quantile(group, _BEFORE_BONUS, method="lower") for group in groups]
+        return len(groups) * all(
+            top < new.min() for top, new in zip(tops, groups[1:], strict=False)
+        )
+
+    best = max(np.flatnonzero(rises).tolist(), key=levels, default=None)
+    return best if best is not None and levels(best) > 1 else None
 
 
 def counters(changes: np.ndarray, rams: np.ndarray) -> list[int]:

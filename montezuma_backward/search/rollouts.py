@@ -10,6 +10,7 @@ from montezuma_backward.envs.atari.levels import is_overtime
 from montezuma_backward.search.cells import is_worth_keeping, make_cells
 from montezuma_backward.search.changes import ChangeCounter
 from montezuma_backward.search.config import SearchConfig
+from montezuma_backward.search.movement import Movement
 
 STEP_FRAMES = 4  # as an agent acts, so that it can repeat a found demo exactly
 
@@ -18,6 +19,8 @@ STEP_FRAMES = 4  # as an agent acts, so that it can repeat a found demo exactly
 _CELLS_IN_A_PAUSE = 3
 # In a doorway, found bytes change one after another. Each mix would seem a rare area.
 _SETTLING_STEPS = 2
+_LONGEST_DEATH_STEPS = 64  # a position that stands for longer may be the wrong one for its room
+_NEAR_MISS_STEPS = 2  # a reward this shortly before a death came with it
 
 
 class RolloutTask(NamedTuple):
@@ -41,6 +44,7 @@ class RolloutResult(NamedTuple):
     steps: int
     start_in_danger: bool
     changes: np.ndarray | None = None  # as `ChangeCounter` gives them, with `cells=auto`
+    near_miss: CellVisit | None = None  # a reward that came with the loss of a life
 
 
 class RolloutWorker:
@@ -51,7 +55,7 @@ class RolloutWorker:
     def configure(self, config: SearchConfig) -> None:
         self._cells, self._config = make_cells(config), config
         fields = config.fields if config.cells == "ram" else ()
-        self._positions = [field.address for field in fields if field.role == "place"]
+        self._position = [field for field in fields if field.role == "place"]
 
     def run(self, tasks: Sequence[RolloutTask]) -> list[RolloutResult]:
         return [self._run(task) for task in tasks]
@@ -60,10 +64,13 @@ class RolloutWorker:
         emulator, cells, config = self._emulator, self._cells, self._config
         emulator.unpack(task.state)
         cells.begin(emulator, task.cell)
-        counter = ChangeCounter(emulator, self._positions) if self._counts_changes else None
+        addresses = [field.address for field in self._position]
+        counter = ChangeCounter(emulator, addresses) if self._counts_changes else None
         lives, lives_lost, total, steps = emulator.lives(), 0, 0.0, 0
         seen, passed, visits, cut_short = {(task.cell, total)}, {task.cell}, [], False
         area, settles_at = task.cell[: cells.area_bytes], 0
+        position = self._position if lives and config.keep_lives else []
+        movement, is_due = Movement(position, emulator.ram(), area), False
         for steps, action in enumerate(task.actions, 1):
             rewards = emulator.hold(action, STEP_FRAMES)
             total += sum(rewards)
@@ -75,6 +82,8 @@ class RolloutWorker:
             lost = lost or (max(rewards) > 0 and is_overtime(emulator.game, emulator.ram()))
             cell, game_over = cells.read(emulator), emulator.game_over()
             passed.add(cell)
+            if not (position and lives_lost):
+                movement.step(steps, emulator.ram(), cell[: cells.area_bytes])
             if counter and lives == lives_before and not game_over:
                 counter.step(max(rewards) > 0)
             elif counter:
@@ -88,8 +97,28 @@ class RolloutWorker:
                 state = b"" if game_over else emulator.pack()
                 visits.append(CellVisit(cell, steps, total, state, False, lives_lost))
             cut_short = lost or game_over
-            if cut_short or (steps % task.min_steps == 0 and len(passed) > _CELLS_IN_A_PAUSE):
+            is_due |= steps % task.min_steps == 0 and len(passed) > _CELLS_IN_A_PAUSE
+            if cut_short or (is_due and movement.last_step == steps >= settles_at):
                 break
-        safe_until = steps - config.danger_frames // STEP_FRAMES if cut_short else steps + 1
+        visits, near_miss, lost_at = _without_cutscenes(visits, movement), None, steps
+        if position and lives_lost:
+            lost_at = max(movement.last_step, steps - _LONGEST_DEATH_STEPS)
+            near_miss = _near_miss(visits, lost_at, total)
+            visits = [visit for visit in visits if visit.steps < lost_at]
+        safe_until = lost_at - config.danger_frames // STEP_FRAMES if cut_short else steps + 1
         visits = [visit._replace(in_danger=visit.steps >= safe_until) for visit in visits]
-        return RolloutResult(visits, steps, safe_until <= 0, counter.counts() if counter else None)
+        changes = counter.counts() if counter else None
+        return RolloutResult(visits, steps, safe_until <= 0, changes, near_miss)
+
+
+def _without_cutscenes(visits: list[CellVisit], movement: Movement) -> list[CellVisit]:
+    """Each is dropped only if a later visit has its rewards."""
+    spans = [span for span in movement.cutscenes() if visits and span.stop <= visits[-1].steps]
+    return [visit for visit in visits if not any(visit.steps in span for span in spans)]
+
+
+def _near_miss(visits: list[CellVisit], lost_at: int, reward: float) -> CellVisit | None:
+    earlier = (visit.reward for visit in visits if visit.steps < lost_at - _NEAR_MISS_STEPS)
+    if visits and reward > max(earlier, default=0.0):
+        return visits[-1]._replace(steps=lost_at, reward=reward)
+    return None

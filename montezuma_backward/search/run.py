@@ -31,7 +31,8 @@ from montezuma_backward.search.polish import Polisher
 from montezuma_backward.search.pool import RolloutPool
 from montezuma_backward.search.random_policy import RandomPolicy
 from montezuma_backward.search.result import Ending, ExploreResult
-from montezuma_backward.search.rollouts import STEP_FRAMES
+from montezuma_backward.search.retries import Attempt, after_near_misses
+from montezuma_backward.search.rollouts import STEP_FRAMES, RolloutResult
 from montezuma_backward.search.start import Start
 from montezuma_backward.search.survey import Survey
 from montezuma_backward.search.tuner import CellTuner
@@ -255,12 +256,22 @@ class Search:
         if self._guide:
             plans = self._guide.steered(starts, plans, steps)
         lengths = [steps * self._stretch(entry) for entry in starts]
-        results = pool.run(list(map(Entry.task, starts, plans, lengths)))
-        for entry, plan, result in zip(starts, plans, results, strict=True):
-            archive.add(entry, entry.children(plan, result))
+        played = self._play(pool, list(map(Attempt, starts, plans, lengths)))
+        for _, result in played:
             if self._tuner and result.changes is not None:
                 self._tuner.survey.count(result.changes, result.steps)
+        if retries := after_near_misses(played, archive, self._policy):
+            self._play(pool, retries)
         archive.keep_to_limit()
+
+    def _play(
+        self, pool: RolloutPool, attempts: list[Attempt]
+    ) -> list[tuple[Attempt, RolloutResult]]:
+        results = pool.run([start.task(plan, min_steps) for start, plan, min_steps in attempts])
+        played = list(zip(attempts, results, strict=True))
+        for (start, plan, _), result in played:
+            self._archive.add(start, start.children(plan, result))
+        return played
 
     def _stretch(self, entry: Entry) -> int:
         """Found cells may miss what is under way, such as a rolling ball, so wait longer for it."""

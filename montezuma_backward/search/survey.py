@@ -45,6 +45,7 @@ class Survey:
 
     position: list[Coordinate] = field(default_factory=list)
     views: list[View] = field(default_factory=list)  # of the rooms that were probed
+    level: int | None = None  # the address of its number
     rooms: list[int] = field(default_factory=list)  # addresses, as are the next lists
     items: list[int] = field(default_factory=list)
     banned: list[int] = field(default_factory=list)  # they once made too many areas
@@ -111,6 +112,8 @@ class Survey:
     def choose_areas(self, rams: np.ndarray, scores: np.ndarray) -> None:
         """From the RAM and the score of each entry of the archive."""
         changes, unusable = np.array(self.changes), {place.address for place in self.position}
+        # What looks like a level may be a trap, so a search that starves twice goes back.
+        self.level = progress.level_byte(changes, rams, scores) if self.starved < _FINER else None
         scenes, items = (
             [address for address in found if address not in unusable]
             for found in progress.candidates(changes, self.steps, rams, scores)
@@ -119,7 +122,7 @@ class Survey:
         self.rooms = progress.room_bytes(changes, scenes, rams)
         # Each area must be searched anew, so while the score rises, it alone stands for the items.
         others = {*scenes, *items} if self.starved >= _ITEMS else set()
-        others -= {*self.rooms, *self.banned}
+        others -= {*self.rooms, *self.banned, self.level}
         # What changes seldom is the likeliest to be progress, and the least likely to be noise.
         order = sorted(others, key=lambda address: (address not in items, totals[address], address))
         max_areas = _SPARE_AREAS + _AREAS_PER_ROOM * progress.distinct_rows(rams[:, self.rooms])
@@ -150,6 +153,8 @@ class Survey:
             for name, addresses in (("room", self.rooms), ("item", self.items))
             for address in sorted(addresses)
         ]
+        if self.level is not None:
+            fields.insert(0, RamField(name="level", address=self.level, role="stage"))
         for address, span in self.counters:
             step = 1 + span // _MAX_COUNTS_ACROSS
             fields.append(RamField(name="counter", address=address, step=step, role="area"))

@@ -89,6 +89,19 @@ def test_a_fall_ends_the_episode_before_the_game_takes_the_life():
     assert late.frames - early.frames > 120
 
 
+def test_a_penalty_that_the_demo_never_pays_can_end_the_episode():
+    replay = AtariReplay(Demo.load(ROOT / "demos/pitfall.demo").until_score(4000), VIEW)
+
+    def fall_down_the_hole(**tracking):
+        route = route_of(replay, "guided", stray_frames=None, **tracking)
+        env = ReplayResetEnv(AtariSteps("pitfall", VIEW, PlayConfig()), partial(RouteRule, route))
+        return play(env, 100, [RIGHT] * 150)[0]["record"]
+
+    early, late = fall_down_the_hole(fail_at_penalty=True), fall_down_the_hole()
+    assert (early.reason, early.score) == (late.reason, late.score) == ("fell_behind", -100)
+    assert late.frames - early.frames > 120
+
+
 def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
     env = make(replay, delay_share=1.0, delay_frames=64, skip_loops=False)
     env.starts = ResetManager(
