@@ -98,7 +98,9 @@ class RolloutWorker:
                 visits.append(CellVisit(cell, steps, total, state, False, lives_lost))
             cut_short = lost or game_over
             is_due |= steps % task.min_steps == 0 and len(passed) > _CELLS_IN_A_PAUSE
-            if cut_short or (is_due and movement.last_step == steps >= settles_at):
+            # Only a move after a reward shows that the player has lived through it.
+            is_alive = movement.last_step == steps and not (position and max(rewards) > 0)
+            if cut_short or (is_due and is_alive and steps >= settles_at):
                 break
         visits, near_miss, lost_at = _without_cutscenes(visits, movement), None, steps
         if position and lives_lost:
