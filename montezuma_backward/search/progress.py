@@ -56,7 +56,9 @@ def candidates(
     return [a for a in scenes if a not in digits], [a for a in order if a not in scenes + digits]
 
 
-def room_bytes(changes: np.ndarray, scenes: Sequence[int], rams: np.ndarray) -> list[int]:
+def room_bytes(
+    changes: np.ndarray, scenes: Sequence[int], rams: np.ndarray, level: int | None = None
+) -> list[int]:
     """Those that change at nearly every door, and hardly ever elsewhere.
 
     One alone may be only the room's colour, so others join it while they add few areas.
@@ -68,8 +70,10 @@ def room_bytes(changes: np.ndarray, scenes: Sequence[int], rams: np.ndarray) -> 
     columns = rams.astype(int).T
     # The number of the last room changes as often, but decides less of the scene.
     found.sort(key=lambda a: -sum(_decides(columns[a], columns[other]) for other in scenes))
-    max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, found[:1]])
-    return without_repeats(rams, within_limit(rams, found[:1], found[1:], max_areas))
+    levels = [] if level is None else [level]
+    max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, [*levels, found[0]]])
+    kept = within_limit(rams, [found[0], *levels], found[1:], max_areas)
+    return [address for address in without_repeats(rams, kept) if address in found]
 
 
 def level_byte(changes: np.ndarray, rams: np.ndarray, scores: np.ndarray) -> int | None:

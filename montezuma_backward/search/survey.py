@@ -112,24 +112,26 @@ class Survey:
     def choose_areas(self, rams: np.ndarray, scores: np.ndarray) -> None:
         """From the RAM and the score of each entry of the archive."""
         changes, unusable = np.array(self.changes), {place.address for place in self.position}
-        # What looks like a level may be a trap, so a search that starves twice goes back.
-        self.level = progress.level_byte(changes, rams, scores) if self.starved < _FINER else None
+        # What looks like a level may be a trap, so when all else has failed the search goes back.
+        is_trapped = self.starved > _LOSE_LIVES
+        self.level = None if is_trapped else progress.level_byte(changes, rams, scores)
         scenes, items = (
             [address for address in found if address not in unusable]
             for found in progress.candidates(changes, self.steps, rams, scores)
         )
         totals = changes[UP] + changes[DOWN]
-        self.rooms = progress.room_bytes(changes, scenes, rams)
+        self.rooms = progress.room_bytes(changes, scenes, rams, self.level)
         # Each area must be searched anew, so while the score rises, it alone stands for the items.
         others = {*scenes, *items} if self.starved >= _ITEMS else set()
         others -= {*self.rooms, *self.banned, self.level}
         # What changes seldom is the likeliest to be progress, and the least likely to be noise.
         order = sorted(others, key=lambda address: (address not in items, totals[address], address))
-        max_areas = _SPARE_AREAS + _AREAS_PER_ROOM * progress.distinct_rows(rams[:, self.rooms])
-        kept = progress.within_limit(rams, self.rooms, order, max_areas)
-        self.items = kept[len(self.rooms) :]
+        known = self.rooms if self.level is None else [*self.rooms, self.level]
+        max_areas = _SPARE_AREAS + _AREAS_PER_ROOM * progress.distinct_rows(rams[:, known])
+        kept = progress.within_limit(rams, known, order, max_areas)
+        self.items = kept[len(known) :]
         self.banned += sorted(others - {*kept})
-        self.repeats = sorted({*kept} - {*progress.without_repeats(rams, kept)})
+        self.repeats = sorted({*kept} - {*progress.without_repeats(rams, kept), self.level})
         self.still = np.flatnonzero(totals == 0).tolist() if self.starved or not self.rooms else []
         # With a counter in the cell, a later and higher score does not replace all earlier ones.
         # A race pays for no progress, so it needs one counter for the course and one for the gates.
