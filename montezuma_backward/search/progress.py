@@ -13,7 +13,7 @@ _MIN_COUNTS = 8
 _BEFORE_BONUS = 0.95
 _EXPLAINED_ODDS = 8  # changes at a new scene or a reward, for each change at any other time
 _COMMON_REWARD_SHARE = 0.5
-_ROOM_COVERAGE, _SPLITS_PER_ROOM = 0.85, 1.5
+_ROOM_COVERAGE, _SAME_DOORS, _SPLITS_PER_ROOM = 0.7, 0.15, 1.5
 
 
 def distinct_rows(columns: np.ndarray) -> int:
@@ -21,9 +21,9 @@ def distinct_rows(columns: np.ndarray) -> int:
 
 
 def _decides(cause: np.ndarray, effect: np.ndarray) -> bool:
-    """Whether one column of bytes all but decides another, which varies."""
+    """Whether a column of small numbers all but decides one of bytes, which varies."""
     kinds, counts = np.unique(cause * 256 + effect, return_counts=True)
-    commonest = np.zeros(256, int)
+    commonest = np.zeros(cause.max() + 1, int)
     np.maximum.at(commonest, kinds // 256, counts)
     return bool(np.ptp(effect) and commonest.sum() >= _MIN_AGREEMENT * len(cause))
 
@@ -67,12 +67,18 @@ def room_bytes(
     found = [a for a in scenes if net[a] >= _ROOM_COVERAGE * net[scenes].max(initial=1)]
     if not found:
         return []
-    columns = rams.astype(int).T
-    # The number of the last room changes as often, but decides less of the scene.
-    found.sort(key=lambda a: -sum(_decides(columns[a], columns[other]) for other in scenes))
-    levels = [] if level is None else [level]
-    max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, [*levels, found[0]]])
-    kept = within_limit(rams, [found[0], *levels], found[1:], max_areas)
+    columns, levels = rams.astype(int).T, [] if level is None else [level]
+
+    def decided(address: int) -> int:
+        _, rooms = np.unique(rams[:, [*levels, address]], axis=0, return_inverse=True)
+        return sum(_decides(rooms, columns[other]) for other in scenes)
+
+    # The last room's number changes as often, and an enemy's byte more often, as a flash may
+    # look like a door. Both decide less of the scene.
+    first, *others = sorted(found, key=decided, reverse=True)
+    others = [a for a in others if abs(net[a] - net[first]) <= _SAME_DOORS * net[first]]
+    max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, [*levels, first]])
+    kept = within_limit(rams, [first, *levels], others, max_areas)
     return [address for address in without_repeats(rams, kept) if address in found]
 
 
