@@ -106,7 +106,8 @@ class Polisher:
         if new.cost >= entry.cost or not new.useful_steps:
             return entry
         least = entry.score - (1 - self._enough) * abs(entry.score - first.score)
-        as_good = (new.stage, new.score) >= (entry.stage, least)
+        stage = entry.stage if self._enough == 1 else first.stage
+        as_good = new.stage > entry.stage or (new.stage >= stage and new.score >= least)
         return new if as_good or self._config.is_goal(new.stage, new.score) else entry
 
     def _replayed(self, actions: bytes) -> Demo:
