@@ -7,6 +7,7 @@ import numpy as np
 
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.runtime.display import Display
+from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.entries import Entry
 from montezuma_backward.search.pool import RolloutPool
@@ -101,7 +102,9 @@ class Polisher:
         actions = entry.useful_actions()
         shared = max((_shared_steps(actions, plan) for plan in known), default=0)
         first = self._after(actions[: max(shared - _JOIN_STEPS, 0)])
-        route = Waypoints(self._trace(actions)[first.steps :], self._config.search.time_bytes)
+        area_bytes = make_cells(self._pool.config).area_bytes
+        traced = self._trace(actions)[first.steps :]
+        route = Waypoints(traced, self._config.search.time_bytes, area_bytes)
         new = shortened(first, actions[first.steps :], route, self._pool, self._policy, give_up)
         if new.cost >= entry.cost or not new.useful_steps:
             return entry

@@ -23,8 +23,10 @@ class Waypoints:
     Scores count from the start of their stage, so that a bonus round may pay differently.
     """
 
-    def __init__(self, traced: Sequence[TracedStep], time_bytes: int = 0) -> None:
-        self._timeless = slice(-time_bytes or None)
+    def __init__(
+        self, traced: Sequence[TracedStep], time_bytes: int = 0, area_bytes: int = 1
+    ) -> None:
+        self._timeless, self._area = slice(-time_bytes or None), slice(area_bytes)
         passes: dict[tuple[bytes, float], list[int]] = {}
         stage_scores: dict[int, float] = {}
         keys = {}
@@ -34,23 +36,23 @@ class Waypoints:
                 passes.setdefault(keys[step], []).append(step)
         self.passes: list[list[int]] = []  # for each waypoint, the steps at which it is passed
         self._by_cell: dict[bytes, dict[float, int]] = {}
-        self._by_score: dict[tuple[int, float], int] = {}
+        self._by_score: dict[tuple[bytes, float], int] = {}
         for step in erase_loops(list(keys), lambda step: passes[keys[step]][-1]):
             cell, gain = keys[step]
             self._by_cell.setdefault(cell, {})[gain] = len(self.passes)
-            self._by_score.setdefault((cell[0], gain), len(self.passes))
+            self._by_score.setdefault((cell[self._area], gain), len(self.passes))
             self.passes.append(passes[cell, gain])
 
     def waypoint(self, cell: bytes, gain: float, just_gained: bool, after: int = 0) -> int | None:
-        """A reward that the route also collects counts wherever it is collected.
+        """A reward that the route also collects counts anywhere in the same area.
 
         A quicker play may earn a larger bonus, so on the way on from `after` more gain will do.
         """
         by_gain = self._by_cell.get(cell[self._timeless], {})
         if gain in by_gain:
             return by_gain[gain]
-        if just_gained and (cell[0], gain) in self._by_score:
-            return self._by_score[cell[0], gain]
+        if just_gained and (cell[self._area], gain) in self._by_score:
+            return self._by_score[cell[self._area], gain]
         ahead = (at for needed, at in by_gain.items() if needed < gain and at >= after)
         return max(ahead, default=None)
 

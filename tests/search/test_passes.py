@@ -57,6 +57,13 @@ def test_a_route_leaves_out_loops_but_not_those_that_pay():
     assert route.waypoint(b"\0z", 1, True) == 3
 
 
+def test_a_like_reward_in_another_room_does_not_stand_for_the_routes():
+    steps = zip([b"Aa", b"Ab", b"Ba", b"Bb"], [0, 0, 0, 50], strict=True)
+    route = Waypoints([TracedStep(b"\0" + cell, score, b"") for cell, score in steps], area_bytes=2)
+    assert route.waypoint(b"\0Bz", 50, True) == 3
+    assert route.waypoint(b"\0Az", 50, True) is None
+
+
 def test_shortening_removes_a_detour(config, start, first_room):
     route = bytes(first_room.until_score(100).actions[::4].tolist())
     for wait in range(100):  # until the skull is where the route expects it
