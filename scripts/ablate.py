@@ -21,7 +21,7 @@ PARTS: dict[str, dict[str, Any]] = {
     "power_on_starts": {"curriculum.power_on_share": 0},
     "delayed_starts": {"tracking.delay_share": 0},
     "look_back": {"observation.stack": 4, "policy.steps_back": [1, 3]},
-    "backgrounds": {"policy.scenes": 1},
+    "backgrounds": {"policy.scenes": 1, "policy.all_scenes": False},
     "crop": {"policy.close_up": None},
     "landmarks": {"policy.landmarks": False},
     "near_goals": {"tracking.goal_frames": 108_000},

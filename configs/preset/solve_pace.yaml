@@ -12,6 +12,7 @@ curriculum:
 policy:
   # A game with a pace byte has no rooms, and more backgrounds would only hold ghosts of sprites.
   scenes: 1
+  all_scenes: false
   landmarks: false
 imitation:
   weight: 0.05

@@ -8,6 +8,8 @@ policy:
   steps_back: [1, 4, 16]
   close_up: [32, 24]
   landmarks: true
+  # A room that got its background only in a later round would look new to the agent.
+  all_scenes: true
 tracking:
   delay_share: 0.4
   patience_frames: 240

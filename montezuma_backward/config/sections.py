@@ -221,6 +221,8 @@ class PolicyConfig(Section):
     """Show the newest frame less the demo's mean frame, and its differences from older ones."""
     scenes: int = Field(0, ge=0, le=256)
     """Background subtraction: remove the nearest of this many from the demo, and say which."""
+    all_scenes: bool = False
+    """Add to those until every room of the demo has its own, up to 256."""
     close_up: tuple[Side, Side] | None = None
     """[rows, columns] of an egocentric crop, centred on the player; needs scenes. Null for none."""
     landmarks: bool = False

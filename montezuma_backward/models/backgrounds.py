@@ -56,16 +56,14 @@ class Backgrounds(nn.Module):
     def extend(self, images: Tensor, limit: int) -> None:
         """Add backgrounds for the `images` that none fits. The known ones keep their numbers."""
 
-        def differing(first: Tensor, second: Tensor) -> Tensor:
-            return (first[..., -1] != second[..., -1]).flatten(1).float().mean(1)
+        def fits(images: Tensor, background: Tensor) -> Tensor:
+            return (images[..., -1] != background[..., -1]).flatten(1).float().mean(1) <= _NEW_SHARE
 
-        while self.size < limit:
-            images = images[
-                differing(images, self.images[self.nearest(images[..., -1].numpy())]) > _NEW_SHARE
-            ]
-            if not len(images):
-                return
-            alike = differing(images, images[:1]) <= _NEW_SHARE
-            self.images = torch.cat([self.images, images[alike].median(0, True).values])
-            images = images[~alike]
-            self.refresh()
+        for known in self.images:
+            images = images[~fits(images, known)]
+        while len(images) and self.size < limit:
+            median = images[fits(images, images[0])].median(0).values
+            # Every image ends with a fit, so that the same demo never adds a background again.
+            new = median if fits(images[:1], median) else images[0]
+            self.images, images = torch.cat([self.images, new[None]]), images[~fits(images, new)]
+        self.refresh()

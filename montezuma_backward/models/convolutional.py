@@ -168,6 +168,8 @@ class ConvEncoder(Encoder):
         if self.backgrounds:
             self.backgrounds.images = self._still(cluster_medians(images, self.backgrounds.size))
             self._refresh()
+        if self.config.all_scenes:
+            self.adapt(replays)
         if self.film:
             self.film.fit(self._still(images))
         if self.crop:

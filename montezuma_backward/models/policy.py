@@ -74,9 +74,18 @@ class Policy(nn.Module):
     def initial_hidden(self, *shape: int) -> Tensor:
         return torch.zeros(*shape, self.memory.state_size, device=self.device)
 
+    def fit(self, replays: Sequence[Replay]) -> None:
+        """Fit a new policy's encoder to the demos."""
+        self.encoder.fit(replays)
+        self._take_added_outputs()
+
     def adapt(self, replays: Sequence[Replay]) -> None:
-        """Let a trained encoder take in new demos. Outputs that it adds begin with no effect."""
+        """Let a trained encoder take in new demos."""
         self.encoder.adapt(replays)
+        self._take_added_outputs()
+
+    def _take_added_outputs(self) -> None:
+        """Those of the encoder begin with no effect."""
         added = self.encoder.output_size() - self.dense.in_features
         self.dense.weight = nn.Parameter(functional.pad(self.dense.weight.detach(), (0, added)))
         self.dense.in_features += added

@@ -131,7 +131,7 @@ def build(
     if device.type == "mps" and any(b.dtype == torch.float64 for b in policy.buffers()):
         raise UserError("Running normalisation needs float64, which mps lacks. Use device=cpu.")
     policy.mixed_precision = config.mixed_precision
-    config = config.replaced({"policy.scenes": policy.encoder.config.scenes})  # `adapt` adds some
+    config = config.replaced({"policy.scenes": policy.encoder.config.scenes})  # it may add some
     check_minibatches(config.ppo, policy, config.vector.envs_on_each(world.size))
     losses = [loss.to(device) for loss in _auxiliary_losses(config, policy, simulator, rules)]
     return Parts(
@@ -151,7 +151,7 @@ def _policy(
     source = resumed or (Checkpoint.load(config.init_from) if config.init_from else None)
     if source is None:
         policy = Policy(shape, action_count, config.policy, action_bounds=bounds)
-        policy.encoder.fit(replays)
+        policy.fit(replays)
         policy.distribution.fit(np.concatenate([replay.demo.actions for replay in replays]))
         return policy
     policy = source.trusting_network(config).policy()

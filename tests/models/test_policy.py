@@ -180,6 +180,20 @@ def test_a_trained_encoder_gains_backgrounds_for_new_rooms_and_is_unchanged_in_t
     torch.testing.assert_close(policy.encode(policy.pack(observations[:2])), before)
 
 
+@pytest.mark.parametrize("all_scenes", [False, True])
+def test_with_all_scenes_a_longer_demo_leaves_every_known_room_as_it_was(all_scenes):
+    rooms = np.random.default_rng(0).integers(200, size=(6, 105, 80), dtype=np.uint8)
+    known = rooms[:5, None].repeat(2, axis=1)
+    policy = Policy((2, 105, 80), 5, PolicyConfig(scenes=2, all_scenes=all_scenes))
+    policy.fit([SimpleNamespace(images=rooms[:5])])
+    before = policy.encode(policy.pack(known))
+    policy.adapt([SimpleNamespace(images=rooms)])
+    assert torch.allclose(policy.encode(policy.pack(known)), before, atol=1e-5) == all_scenes
+    scenes = policy.encoder.config.scenes
+    policy.adapt([SimpleNamespace(images=rooms)])
+    assert policy.encoder.config.scenes == scenes
+
+
 @pytest.mark.parametrize("size", [(105, 80), (84, 84), (62, 51), (63, 49)])
 def test_the_locator_equals_a_strided_convolution(size):
     torch.manual_seed(0)
