@@ -213,9 +213,11 @@ class Solver:
     def _choose_demo(self, found: Demo | None, spent: Spent) -> None:
         """Another way need only beat the agent. Any other new demo must beat the last."""
         this, demo = self._round, self._last_demo()
-        if found and demo:
-            bar = self._scores()[-1] if this.plan.search == "anew" else demo.score
-            found = found if found.score > bar else None
+        if found and demo and this.plan.search == "anew":
+            found = found if found.score > self._scores()[-1] else None
+        elif found and demo:
+            is_better = schedule.is_better_demo(found.score, found.frames, demo.score, demo.frames)
+            found = found if is_better else None
         if found and self._scores() and schedule.has_new_ground(found.score, self._scores()[-1]):
             this.plan = this.plan._replace(follows_route=True)
         demo = found or demo

@@ -5,7 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from montezuma_backward.solving.folder import Round, State
-from montezuma_backward.solving.schedule import Budget, Plan, Spent, failure_cost, next_plan
+from montezuma_backward.solving.schedule import (
+    Budget,
+    Plan,
+    Spent,
+    failure_cost,
+    is_better_demo,
+    next_plan,
+)
 
 
 def round_ends(budget):
@@ -38,6 +45,14 @@ def test_a_round_ends_after_it_begins_and_its_stage_has_a_budget(frames, share):
     keys = budget.stage_keys(end - budget.share(began))
     assert 1 <= keys["total_frames"] <= frames - began.frames
     assert keys["max_minutes"] is None
+
+
+@pytest.mark.parametrize(
+    ("score", "frames", "is_better"),
+    [(1010, 800, True), (1010, 1200, False), (1100, 1200, True), (1000, 500, False)],
+)
+def test_a_longer_demo_must_score_clearly_more(score, frames, is_better):
+    assert is_better_demo(score, frames, 1000, 800) == is_better
 
 
 def test_a_failure_grows_dearer():
