@@ -83,7 +83,7 @@ def room_bytes(
 
 
 def level_byte(changes: np.ndarray, rams: np.ndarray, scores: np.ndarray) -> int | None:
-    """One that only rises, at a new scene, and with which every play outscores all before it."""
+    """One that only rises, at a new scene, to plays that outscore nearly all before them."""
     rises = (changes[DOWN] == 0) & (changes[WITH_SCENE] >= _MIN_AGREEMENT * changes[UP].clip(1))
 
     def levels(address: int) -> int:
@@ -94,8 +94,8 @@ def level_byte(changes: np.ndarray, rams: np.ndarray, scores: np.ndarray) -> int
             top < new.min() for top, new in zip(tops, groups[1:], strict=False)
         )
 
-    best = max(np.flatnonzero(rises).tolist(), key=levels, default=None)
-    return best if best is not None and levels(best) > 1 else None
+    counts = {at: count for at in np.flatnonzero(rises).tolist() if (count := levels(at)) > 1}
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def counters(changes: np.ndarray, rams: np.ndarray) -> list[int]:

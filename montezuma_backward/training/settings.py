@@ -183,9 +183,8 @@ def _resumed_run(sources: _Sources, resumed: Checkpoint) -> tuple[TrainConfig, C
         sources.given["game"] = saved["game"]
     config = sources.composed("defaults", saved, {}, sources.discount_fallback())
     resumed.require_trusted(key for key in components.BUILT_IN if not sources.sets(key))
-    if (
-        before.init_from or before.policy.all_scenes
-    ) and 0 < config.policy.scenes < before.policy.scenes:
+    adds_scenes = before.init_from or before.policy.all_scenes
+    if adds_scenes and 0 < config.policy.scenes < before.policy.scenes:
         config = config.replaced({"policy.scenes": before.policy.scenes})  # it added some itself
 
     needed = [f"{k}={before.get(k)}" for k in _FIXED_KEYS if config.get(k) != before.get(k)]
