@@ -105,12 +105,12 @@ class Polisher:
         area_bytes = make_cells(self._pool.config).area_bytes
         traced = self._trace(actions)[first.steps :]
         route = Waypoints(traced, self._config.search.time_bytes, area_bytes)
-        new = shortened(first, actions[first.steps :], route, self._pool, self._policy, give_up)
+        spare, rest = (1 - self._enough) * abs(entry.score - first.score), actions[first.steps :]
+        new = shortened(first, rest, route, self._pool, self._policy, give_up, spare)
         if new.cost >= entry.cost or not new.useful_steps:
             return entry
-        least = entry.score - (1 - self._enough) * abs(entry.score - first.score)
         stage = entry.stage if self._enough == 1 else first.stage
-        as_good = new.stage > entry.stage or (new.stage >= stage and new.score >= least)
+        as_good = new.stage > entry.stage or (new.stage >= stage and new.score >= entry.score - spare)
         return new if as_good or self._config.is_goal(new.stage, new.score) else entry
 
     def _replayed(self, actions: bytes) -> Demo:

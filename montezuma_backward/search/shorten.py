@@ -35,6 +35,7 @@ class Waypoints:
                 keys[step] = (cell[self._timeless], score - stage_scores.setdefault(cell[0], score))
                 passes.setdefault(keys[step], []).append(step)
         self.passes: list[list[int]] = []  # for each waypoint, the steps at which it is passed
+        self.gains: list[float] = []
         self._by_cell: dict[bytes, dict[float, int]] = {}
         self._by_score: dict[tuple[bytes, float], int] = {}
         for step in erase_loops(list(keys), lambda step: passes[keys[step]][-1]):
@@ -42,6 +43,7 @@ class Waypoints:
             self._by_cell.setdefault(cell, {})[gain] = len(self.passes)
             self._by_score.setdefault((cell[self._area], gain), len(self.passes))
             self.passes.append(passes[cell, gain])
+            self.gains.append(gain)
 
     def waypoint(self, cell: bytes, gain: float, just_gained: bool, after: int = 0) -> int | None:
         """A reward that the route also collects counts anywhere in the same area.
@@ -59,7 +61,7 @@ class Waypoints:
 
 class Arrival(NamedTuple):
     entry: Entry
-    stage_score: float  # the score with which its stage began
+    stage_score: float  # the score with which its stage began, less the rewards left out since
 
 
 def shortened(
@@ -69,10 +71,12 @@ def shortened(
     pool: RolloutPool,
     policy: RandomPolicy,
     give_up: Callable[[float], bool],
+    spare: float = 0.0,
 ) -> Entry:
     """Sweep along the route, keeping the best arrival at each waypoint. Returns the furthest.
 
     `give_up` is asked each round, with the largest share of the route that has been done.
+    Rewards that it cannot win again, such as a chance kill, are left out for up to `spare` points.
     """
     random = policy.random
     arrivals = {0: Arrival(start, start.score)}
@@ -90,6 +94,11 @@ def shortened(
     while front < len(route.passes) - 1:
         if retreats > _MAX_RETREATS or give_up(furthest / len(route.passes)):
             break
+        missed = route.gains[front + 1] - route.gains[front]
+        if retreats and stuck > _STUCK_ROUNDS and 0 < missed <= spare:
+            entry, stage_score = arrivals[front]
+            front, stuck, spare = front + 1, 0, spare - missed
+            arrivals[front] = Arrival(entry, stage_score - missed)
         if stuck > _STUCK_ROUNDS * (1 + retreats):
             # The quickest arrivals may have spoilt something that cells do not show.
             kept = max(furthest - _RETREAT_WAYPOINTS * 2**retreats, 0)
