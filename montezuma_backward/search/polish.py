@@ -110,7 +110,8 @@ class Polisher:
         if new.cost >= entry.cost or not new.useful_steps:
             return entry
         stage = entry.stage if self._enough == 1 else first.stage
-        as_good = new.stage > entry.stage or (new.stage >= stage and new.score >= entry.score - spare)
+        has_enough = new.stage >= stage and new.score >= entry.score - spare
+        as_good = has_enough or new.stage > entry.stage
         return new if as_good or self._config.is_goal(new.stage, new.score) else entry
 
     def _replayed(self, actions: bytes) -> Demo:
