@@ -62,6 +62,7 @@ class Waypoints:
 class Arrival(NamedTuple):
     entry: Entry
     stage_score: float  # the score with which its stage began, less the rewards left out since
+    left_out: float = 0.0  # in all stages
 
 
 def shortened(
@@ -95,10 +96,10 @@ def shortened(
         if retreats > _MAX_RETREATS or give_up(furthest / len(route.passes)):
             break
         missed = route.gains[front + 1] - route.gains[front]
-        if retreats and stuck > _STUCK_ROUNDS and 0 < missed <= spare:
-            entry, stage_score = arrivals[front]
-            front, stuck, spare = front + 1, 0, spare - missed
-            arrivals[front] = Arrival(entry, stage_score - missed)
+        entry, stage_score, left_out = arrivals[front]
+        if retreats and stuck > _STUCK_ROUNDS and 0 < missed <= spare - left_out:
+            front, stuck = front + 1, 0
+            arrivals[front] = Arrival(entry, stage_score - missed, left_out + missed)
         if stuck > _STUCK_ROUNDS * (1 + retreats):
             # The quickest arrivals may have spoilt something that cells do not show.
             kept = max(furthest - _RETREAT_WAYPOINTS * 2**retreats, 0)
@@ -110,7 +111,7 @@ def shortened(
         steps = min(_ROLLOUT_STEPS + 3 * stuck, _MAX_ROLLOUT_STEPS)
         origins = [(at, arrivals[at]) for at in chosen.tolist()]
         played = pool.play([(origin.entry, attempt(at, steps)) for at, origin in origins])
-        for (after, (last, stage_score)), passed in zip(origins, played, strict=True):
+        for (after, (last, stage_score, left_out)), passed in zip(origins, played, strict=True):
             for entry in passed:
                 if entry.stage != last.stage:
                     stage_score = entry.score
@@ -119,7 +120,7 @@ def shortened(
                 if at is not None and (
                     at not in arrivals or entry.rank_in_cell > arrivals[at].entry.rank_in_cell
                 ):
-                    arrivals[at] = Arrival(entry, stage_score)
+                    arrivals[at] = Arrival(entry, stage_score, left_out)
                 last = entry
         ahead = sorted(at for at in arrivals if at > front)[:_WAYPOINTS_PER_ROUND]
         front, stuck = (ahead[-1], 0) if ahead else (front, stuck + 1)

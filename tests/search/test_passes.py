@@ -81,16 +81,22 @@ def test_shortening_removes_a_detour(config, start, first_room):
     assert entry.useful_steps < len(route) + 15 < len(actions) - 25
 
 
-@pytest.mark.parametrize(("spare", "score"), [(25, 100), (24, 0)])
-def test_shortening_leaves_out_a_reward_that_it_cannot_win_again(config, start, spare, score):
+# Stuck at a second reward, it retreats to before the first, which must not count twice.
+@pytest.mark.parametrize(
+    ("kills", "spare", "score"), [([20], 25, 100), ([20], 24, 0), ([36, 42], 50, 100)]
+)
+def test_shortening_leaves_out_rewards_that_it_cannot_win_again(config, start, kills, spare, score):
     actions = bytes(Demo.load("montezuma-first-room").until_score(100).actions[::4].tolist())
     traced = trace_of(config, start, actions + NOOP)
-    lucky = traced[:20] + [step._replace(score=step.score + 25) for step in traced[20:]]
+    lucky = [
+        step._replace(score=step.score + 25 * sum(kill <= number for kill in kills))
+        for number, step in enumerate(traced)
+    ]
     with closing(RolloutPool(config.game, config.search, 1, World())) as pool:
         pool.round_size, policy = 8, RandomPolicy(start.emulator, config.search, 0)
 
         def give_up(done):
-            return done < 0.5 and pool.frames > 50_000
+            return done < 0.5 and pool.frames > 50_000 * len(kills)
 
         entry = shortened(start.entry, actions, Waypoints(lucky), pool, policy, give_up, spare)
     assert entry.score == score
