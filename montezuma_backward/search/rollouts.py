@@ -19,7 +19,6 @@ STEP_FRAMES = 4  # as an agent acts, so that it can repeat a found demo exactly
 _CELLS_IN_A_PAUSE = 3
 # In a doorway, found bytes change one after another. Each mix would seem a rare area.
 _SETTLING_STEPS = 2
-_LONGEST_DEATH_STEPS = 64  # a position that stands for longer may be the wrong one for its room
 _NEAR_MISS_STEPS = 2  # a reward this shortly before a death came with it
 
 
@@ -73,19 +72,18 @@ class RolloutWorker:
         movement, is_due = Movement(position, emulator.ram(), area), False
         for steps, action in enumerate(task.actions, 1):
             rewards = emulator.hold(action, STEP_FRAMES)
-            total += sum(rewards)
+            total, gained = total + sum(rewards), max(rewards) > 0
             lives, lives_before = emulator.lives(), lives
             lives_lost += lives < lives_before
             lost = (config.keep_lives and lives_lost > 0) or (
                 config.avoid_penalties and min(rewards) < 0
             )
-            lost = lost or (max(rewards) > 0 and is_overtime(emulator.game, emulator.ram()))
+            lost = lost or (gained and is_overtime(emulator.game, emulator.ram()))
             cell, game_over = cells.read(emulator), emulator.game_over()
             passed.add(cell)
-            if not (position and lives_lost):
-                movement.step(steps, emulator.ram(), cell[: cells.area_bytes])
+            movement.step(steps, emulator.ram(), cell[: cells.area_bytes], gained, lives_lost > 0)
             if counter and lives == lives_before and not game_over:
-                counter.step(max(rewards) > 0)
+                counter.step(gained)
             elif counter:
                 counter.skip()
             if counter and not cell.startswith(area):
@@ -98,13 +96,11 @@ class RolloutWorker:
                 visits.append(CellVisit(cell, steps, total, state, False, lives_lost))
             cut_short = lost or game_over
             is_due |= steps % task.min_steps == 0 and len(passed) > _CELLS_IN_A_PAUSE
-            # Only a move after a reward shows that the player has lived through it.
-            is_alive = movement.last_step == steps and not (position and max(rewards) > 0)
-            if cut_short or (is_due and is_alive and steps >= settles_at):
+            if cut_short or (is_due and movement.is_alive and steps >= settles_at):
                 break
         visits, near_miss, lost_at = _without_cutscenes(visits, movement), None, steps
-        if position and lives_lost:
-            lost_at = max(movement.last_step, steps - _LONGEST_DEATH_STEPS)
+        if movement.died_at is not None:
+            lost_at = movement.died_at
             near_miss = _near_miss(visits, lost_at, total)
             visits = [visit for visit in visits if visit.steps < lost_at]
         safe_until = lost_at - config.danger_frames // STEP_FRAMES if cut_short else steps + 1
