@@ -1,7 +1,8 @@
 """Measure what each part of `solve`'s training is worth, on a demo that one short search finds.
 
-Each part is left out in turn, with three seeds. The same command resumes, and OUT/ablations.json
-has every score so far.
+Each part is left out in turn, with three seeds. Parts that can stand in for each other may be left
+out together, as in `--parts own_starts+delayed_starts`. The same command resumes, and
+OUT/ablations.json has every score so far.
 """
 
 import argparse
@@ -12,6 +13,8 @@ from typing import Any
 import yaml
 
 from montezuma_backward import Demo, api
+from montezuma_backward.checkpoints.run_folder import RunFolder
+from montezuma_backward.reporting.history import History
 
 SEEDS, EPISODES = (0, 1, 2), 40
 PARTS: dict[str, dict[str, Any]] = {
@@ -29,6 +32,11 @@ PARTS: dict[str, dict[str, Any]] = {
     "failure_rule": {"curriculum.start_rule": "backward"},
     "imitation": {"imitation.weight": 0, "imitation.first_batches": 0},
 }
+
+
+def without(parts: str) -> dict[str, Any]:
+    """The keys that leave out `a+b`."""
+    return {key: value for part in parts.split("+") for key, value in PARTS[part].items()}
 
 
 def search(game: str, frames: float, out: Path) -> Path:
@@ -52,24 +60,31 @@ def score(game: str, demo: Path, run: Path, keys: dict[str, Any]) -> dict[str, A
         max_episode_frames=2 * Demo.load(demo).frames,
         seed=1,
     )
-    return results | {"checkpoint": None}
+    return results | {"checkpoint": None, "expected_failures": last_failures(run)}
+
+
+def last_failures(run: Path) -> float | None:
+    """Scores level off near the demo's, while this still tells agents apart."""
+    return History.read(RunFolder(run).metrics).rows[-1].get("expected_failures")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("game")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--search-frames", type=float, default=4e5)
     parser.add_argument("--frames", type=float, default=7e5, help="of each training run")
     options = parser.parse_args()
+    if unknown := set("+".join(options.parts).split("+")) - set(PARTS):
+        parser.error(f"{min(unknown)!r} is no part. Choose from {', '.join(PARTS)}.")
     game, out = options.game, options.out
     demo, kept = search(game, options.search_frames, out), out / "ablations.json"
     scores = json.loads(kept.read_bytes()) if kept.exists() else {}
     for part in options.parts:
         done = scores.setdefault(part, [])
         for seed in SEEDS[len(done) :]:
-            keys = PARTS[part] | {"seed": seed, "total_frames": options.frames}
+            keys = without(part) | {"seed": seed, "total_frames": options.frames}
             done.append(score(game, demo, out / f"{part}-{seed}", keys))
             kept.write_text(json.dumps(scores) + "\n")
     for part, done in scores.items():

@@ -30,7 +30,11 @@ def keep(run: Path, name: str) -> None:
 
 def draw(game: str) -> None:
     runs = {path.stem: json.loads(path.read_bytes()) for path in sorted(KEPT.glob(f"{game}*.json"))}
-    curves = {name: evaluation_curve(History([], run["trials"], [])) for name, run in runs.items()}
+    curves = {
+        name: evaluation_curve(History([], run["trials"], []))
+        for name, run in runs.items()
+        if run["trials"]
+    }
     (KEPT / f"{game}.svg").write_bytes(plots.lines(f"{game}: score in periodic evaluation", curves))
 
 
