@@ -13,8 +13,6 @@ from typing import Any
 import yaml
 
 from montezuma_backward import Demo, api
-from montezuma_backward.checkpoints.run_folder import RunFolder
-from montezuma_backward.reporting.history import History
 
 SEEDS, EPISODES = (0, 1, 2), 40
 PARTS: dict[str, dict[str, Any]] = {
@@ -52,7 +50,8 @@ def search(game: str, frames: float, out: Path) -> Path:
 def score(game: str, demo: Path, run: Path, keys: dict[str, Any]) -> dict[str, Any]:
     """Of the last agent, so that no run gains from a lucky periodic evaluation."""
     keys = keys | {"preset": "solve_route", "evaluation.share": 0}
-    api.train(game=game, config_dir=demo.parent / "configs", demo=demo, run_dir=run, **keys)
+    configs = demo.parent / "configs"
+    trained = api.train(game=game, config_dir=configs, demo=demo, run_dir=run, **keys)
     results = api.evaluate(
         checkpoint=run / "checkpoints" / "latest.pt",
         out=run / "evaluation",
@@ -60,12 +59,9 @@ def score(game: str, demo: Path, run: Path, keys: dict[str, Any]) -> dict[str, A
         max_episode_frames=2 * Demo.load(demo).frames,
         seed=1,
     )
-    return results | {"checkpoint": None, "expected_failures": last_failures(run)}
-
-
-def last_failures(run: Path) -> float | None:
-    """Scores level off near the demo's, while this still tells agents apart."""
-    return History.read(RunFolder(run).metrics).rows[-1].get("expected_failures")
+    # Scores level off near the demo's, while this still tells agents apart.
+    failures = trained.metrics[-1].get("expected_failures")
+    return results | {"checkpoint": None, "expected_failures": failures}
 
 
 def main() -> None:
