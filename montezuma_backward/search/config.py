@@ -64,6 +64,8 @@ class SearchConfig(Section):
     """A state this shortly before such a loss never replaces a safer one."""
     score_share: Probability = 0.3
     """Share of returns that favour high scores; the others favour rare cells."""
+    by_score: bool = True
+    """If false, points count for nothing, and the search finds a short way to the next stage."""
 
     @model_validator(mode="after")
     def _fields_fit(self) -> Self:
@@ -71,6 +73,8 @@ class SearchConfig(Section):
             raise ValueError("cells=ram needs search.fields, and this game's config names none")
         if sum(field.role == "stage" for field in self.fields) > 1:
             raise ValueError("only one of search.fields can have the role stage")
+        if not (self.by_score or self.stage_name):
+            raise ValueError("by_score=false needs a RAM field with the role stage")
         return self
 
     @property
@@ -125,6 +129,8 @@ class ExploreConfig(Section):
     def _goal_can_be_seen(self) -> Self:
         if self.stop_at_stage and not self.search.stage_name:
             raise ValueError("stop_at_stage= needs a RAM field with the role stage")
+        if self.stop_at_score and not self.search.by_score:
+            raise ValueError("stop_at_score= cannot be used with search.by_score=false")
         if self.env and self.from_demo:
             raise ValueError("from_demo= is for Atari games, and cannot be used with env=")
         return self

@@ -104,6 +104,8 @@ class Polisher:
         first = self._after(actions[: max(shared - _JOIN_STEPS, 0)])
         area_bytes = make_cells(self._pool.config).area_bytes
         traced = self._trace(actions)[first.steps :]
+        if not self._config.search.by_score:  # then a detour for points is a loop like any other
+            traced = [step._replace(score=0) for step in traced]
         route = Waypoints(traced, self._config.search.time_bytes, area_bytes)
         spare, rest = (1 - self._enough) * abs(entry.score - first.score), actions[first.steps :]
         new = shortened(first, rest, route, self._pool, self._policy, give_up, spare)

@@ -72,7 +72,7 @@ class RolloutWorker:
         movement, is_due = Movement(position, emulator.ram(), area), False
         for steps, action in enumerate(task.actions, 1):
             rewards = emulator.hold(action, STEP_FRAMES)
-            total, gained = total + sum(rewards), max(rewards) > 0
+            total, gained = total + config.by_score * sum(rewards), max(rewards) > 0
             lives, lives_before = emulator.lives(), lives
             lives_lost += lives < lives_before
             lost = (config.keep_lives and lives_lost > 0) or (

@@ -43,7 +43,7 @@ _SPRINT_AFTER_FRAMES = 100_000
 _OPENING_SHARE = 0.1  # of the budget
 # Of the new gains. A direct demo is much easier to learn, and a later round can find the rest.
 _ENOUGH_TO_GO_ON = 0.75
-_RULE_KEYS = ("cells", "keep_lives", "avoid_penalties")
+_RULE_KEYS = ("cells", "keep_lives", "avoid_penalties", "by_score")
 _CELL_KEYS = {
     "screen": ("screen_width", "screen_height", "screen_shades"),
     "ram": ("fields", "timed"),

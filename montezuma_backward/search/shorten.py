@@ -17,6 +17,17 @@ _WAYPOINTS_PER_ROUND = 3
 _STUCK_ROUNDS, _RETREAT_WAYPOINTS, _MAX_RETREATS = 10, 8, 5
 
 
+def _doorway_cells(traced: Sequence[TracedStep], area: slice) -> set[bytes]:
+    """The room can change a step before the position does. The two then name a place at the room's
+    far exit, and the way across would pass for a loop.
+    """
+    return {
+        step.cell
+        for before, step, after in zip(traced, traced[1:], traced[2:], strict=False)
+        if before.cell[area] != step.cell[area] and step.cell != after.cell
+    }
+
+
 class Waypoints:
     """The cells that a trajectory passes, with its loops left out.
 
@@ -29,9 +40,10 @@ class Waypoints:
         self._timeless, self._area = slice(-time_bytes or None), slice(area_bytes)
         passes: dict[tuple[bytes, float], list[int]] = {}
         stage_scores: dict[int, float] = {}
-        keys = {}
+        keys, doorways = {}, _doorway_cells(traced, self._area)
         for step, (cell, score, _, is_kept) in enumerate(traced):
-            if is_kept:
+            has_gained = not step or score > traced[step - 1].score
+            if is_kept and (has_gained or cell not in doorways):
                 keys[step] = (cell[self._timeless], score - stage_scores.setdefault(cell[0], score))
                 passes.setdefault(keys[step], []).append(step)
         self.passes: list[list[int]] = []  # for each waypoint, the steps at which it is passed

@@ -84,6 +84,7 @@ def load(path: Path, archive: Archive, identity: dict[str, Any]) -> Record:
             if content.pop("format_version") > FORMAT_VERSION:
                 raise UserError(f"{path} is from a later release. Upgrade montezuma_backward.")
             record = Record(**content)
+            record.identity.setdefault("search.by_score", True)  # version 1 had no choice
             check_same(path, record.identity, identity)
             *entries, best = _entries(file)
             archive.best = next(

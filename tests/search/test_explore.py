@@ -88,6 +88,8 @@ def test_it_replaces_no_demo_but_its_own(found, tmp_path):
         (["search.actions=[jump]"], "no action JUMP"),
         (["game=breakout", "search.cells=ram"], "needs search.fields"),
         (["game=breakout", "stop_at_stage=1"], "role stage"),
+        (["game=breakout", "search.by_score=false"], "by_score=false needs"),
+        (["stop_at_score=100", "search.by_score=false"], "stop_at_score= cannot"),
         (["search.fields=[{name:x,address:128}]"], "address=128"),
         ([f"from_demo={FIRST_ROOM}", "stop_at_score=100"], "begin at its goal"),
         (["out=."], "is a folder"),

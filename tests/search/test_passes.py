@@ -41,6 +41,13 @@ def test_a_spent_key_gives_another_cell_than_one_never_found(config, start, firs
     assert keys == [(0, 0, 0), (100, 2, 1), (400, 0, 2)]
 
 
+@pytest.mark.parametrize(("by_score", "reward"), [(True, 400), (False, 0)])
+def test_a_search_for_a_short_way_counts_no_points(config, start, first_room, by_score, reward):
+    scout = RolloutWorker(config.game, config.search.replaced({"by_score": by_score}))
+    (result,) = scout.run([start.entry.task(bytes(first_room.actions[::4].tolist()))])
+    assert (result.visits[-1].reward, result.visits[-1].cell[3]) == (reward, 2)
+
+
 @pytest.mark.parametrize("keep_lives", [True, False])
 def test_a_rollout_stops_at_a_lost_life_and_marks_the_way_to_it(config, start, keep_lives):
     scout = RolloutWorker(config.game, config.search.model_copy(update={"keep_lives": keep_lives}))
@@ -57,8 +64,15 @@ def test_a_route_leaves_out_loops_but_not_those_that_pay():
     assert route.waypoint(b"\0z", 1, True) == 3
 
 
+def test_the_way_across_a_room_is_no_loop_though_the_room_changes_before_the_position():
+    cells = [b"A1", b"A0", b"B0", b"B2", b"B1", b"B0", b"C0", b"C2", b"C2"]
+    route = Waypoints([TracedStep(b"\0" + cell, 0, b"") for cell in cells], area_bytes=2)
+    assert route.passes == [[0], [1], [3], [4], [7, 8]]
+    assert route.waypoint(b"\0B0", 0, False) is None
+
+
 def test_a_like_reward_in_another_room_does_not_stand_for_the_routes():
-    steps = zip([b"Aa", b"Ab", b"Ba", b"Bb"], [0, 0, 0, 50], strict=True)
+    steps = zip([b"Aa", b"Ab", b"Ba", b"Ba", b"Bb"], [0, 0, 0, 0, 50], strict=True)
     route = Waypoints([TracedStep(b"\0" + cell, score, b"") for cell, score in steps], area_bytes=2)
     assert route.waypoint(b"\0Bz", 50, True) == 3
     assert route.waypoint(b"\0Az", 50, True) is None
