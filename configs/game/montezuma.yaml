@@ -5,8 +5,10 @@ tracking:
   fields:
     - {name: levels finished, address: 57}
     - {name: room, address: 3}
-    - {name: x, address: 42, within: 3}
-    - {name: "y", address: 43, within: 3}
+    # The treasure room's jewels are never twice in one place. There only its timer is followed.
+    - {name: x, address: 42, within: 3, elsewhere: [{address: 3, when: 3, is_in: [15]}]}
+    - {name: "y", address: 43, within: 3, elsewhere: [{address: 3, when: 3, is_in: [15]}]}
+    - {name: treasure room's timer, address: 105}
     # All but the amulet, which runs out with time.
     - {name: things carried, address: 65, mask: 0xFE}
 search:

@@ -225,3 +225,11 @@ def test_the_next_life_is_not_played_unless_wanted(replay, share, asked):
     env = make(replay, next_life_share=share)
     assert play(env, 0, [RIGHT] * 50)[0]["record"].reason == "life_lost"
     assert env.reset(**asked)[1]["lives"] == 6
+
+
+@pytest.mark.slow
+def test_in_the_treasure_room_any_play_keeps_to_the_route():
+    env = make(AtariReplay(Demo.load("montezuma-level-1"), VIEW), goal_frames=400)
+    info, progress = play(env, 5100, [LEFT] * 120)
+    assert info["record"].success
+    assert min(progress) == 0

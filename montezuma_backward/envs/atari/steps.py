@@ -9,6 +9,7 @@ import numpy as np
 
 from montezuma_backward.config import ObservationConfig, PlayConfig
 from montezuma_backward.envs.atari.emulator import FRAMES_PER_SECOND, Emulator
+from montezuma_backward.envs.atari.levels import is_overtime
 from montezuma_backward.envs.atari.stock import options_of
 from montezuma_backward.errors import UserError, warn
 
@@ -195,6 +196,8 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
                 self._screens.keep()
         if reward < emulator.lowest_reward:
             reward += emulator.counter_size
+        if reward > 0 and is_overtime(emulator.game, emulator.ram()):
+            reward = 0  # an agent that was paid would learn to cause the bug
         self._screens.image(self._image)
         self._held_action, self._step_frames, self._emulated = held, frame + 1, (action, reward)
 
