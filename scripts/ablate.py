@@ -1,8 +1,8 @@
 """Measure what each part of `solve`'s training is worth, on a demo that one short search finds.
 
-Each part is left out in turn, with three seeds. Parts that can stand in for each other may be left
-out together, as in `--parts own_starts+delayed_starts`. The same command resumes, and
-OUT/ablations.json has every score so far.
+Each part is left out in turn, with three seeds; those named with_* are added, as `solve` lacks
+them. Several may change together, as in `--parts with_own_starts+with_delayed_starts`. The same
+command resumes, and OUT/ablations.json has every score so far.
 """
 
 import argparse
@@ -17,11 +17,11 @@ from montezuma_backward import Demo, api
 SEEDS, EPISODES = (0, 1, 2), 40
 PARTS: dict[str, dict[str, Any]] = {
     "nothing": {},
-    "own_starts": {"tracking.own_start_share": 0},
-    "next_lives": {"tracking.next_life_share": 0},
-    "power_on_starts": {"curriculum.power_on_share": 0},
-    "delayed_starts": {"tracking.delay_share": 0},
-    "look_back": {"observation.stack": 4, "policy.steps_back": [1, 3]},
+    "with_own_starts": {"tracking.own_start_share": 0.7},
+    "with_next_lives": {"tracking.next_life_share": 0.3},
+    "with_power_on_starts": {"curriculum.power_on_share": 0.003},
+    "with_delayed_starts": {"tracking.delay_share": 0.4},
+    "with_look_back": {"observation.stack": 17, "policy.steps_back": [1, 4, 16]},
     "backgrounds": {"policy.scenes": 1, "policy.all_scenes": False},
     "crop": {"policy.close_up": None},
     "landmarks": {"policy.landmarks": False},
@@ -32,8 +32,8 @@ PARTS: dict[str, dict[str, Any]] = {
 }
 
 
-def without(parts: str) -> dict[str, Any]:
-    """The keys that leave out `a+b`."""
+def keys_of(parts: str) -> dict[str, Any]:
+    """The changes for `a+b`."""
     return {key: value for part in parts.split("+") for key, value in PARTS[part].items()}
 
 
@@ -80,11 +80,11 @@ def main() -> None:
     for part in options.parts:
         done = scores.setdefault(part, [])
         for seed in SEEDS[len(done) :]:
-            keys = without(part) | {"seed": seed, "total_frames": options.frames}
+            keys = keys_of(part) | {"seed": seed, "total_frames": options.frames}
             done.append(score(game, demo, out / f"{part}-{seed}", keys))
             kept.write_text(json.dumps(scores) + "\n")
     for part, done in scores.items():
-        print(f"Without {part}:", *(f"{results['mean']:,.0f}" for results in done))
+        print(f"{part}:", *(f"{results['mean']:,.0f}" for results in done))
 
 
 if __name__ == "__main__":

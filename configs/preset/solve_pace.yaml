@@ -1,6 +1,8 @@
 # @package _global_
 # `solve` in a game of turns: a reward for each turn, on top of the game's own, which comes late.
 defaults: [solve_route, _self_]
+observation:
+  stack: 17
 reward:
   clip: false
   scale: 1
@@ -10,6 +12,7 @@ curriculum:
   power_on_share: 0.05
   later_start_share: 0.7
 policy:
+  steps_back: [1, 4, 16]
   # A game with a pace byte has no rooms, and more backgrounds would only hold ghosts of sprites.
   scenes: 1
   all_scenes: false

@@ -1,17 +1,17 @@
 # @package _global_
-# A round of `solve` along the demo's route: `guided`, set up to learn when to wait.
+# A round of `solve` along the demo's route: the parts of `guided` that ablations bore out.
 defaults: [guided, _self_]
-observation:
-  stack: 17
+curriculum:
+  power_on_share: 0
 policy:
-  # A look back of a second shows the phase of a slow hazard.
-  steps_back: [1, 4, 16]
   close_up: [32, 24]
   landmarks: true
   # A room that got its background only in a later round would look new to the agent.
   all_scenes: true
 tracking:
-  delay_share: 0.4
+  # An agent learns much sooner if it meets hazards only at the demo's own timing.
+  own_start_share: 0
+  next_life_share: 0
   patience_frames: 240
   fail_at_penalty: true
 ppo:
