@@ -223,6 +223,8 @@ class PolicyConfig(Section):
     """Background subtraction: remove the nearest of this many from the demo, and say which."""
     all_scenes: bool = False
     """Add to those until every room of the demo has its own, up to 256."""
+    log_contrast: bool = False
+    """Show differences from the background on a log scale, so that faint ones count; needs scenes."""
     close_up: tuple[Side, Side] | None = None
     """[rows, columns] of an egocentric crop, centred on the player; needs scenes. Null for none."""
     landmarks: bool = False

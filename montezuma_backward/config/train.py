@@ -33,7 +33,7 @@ _NETWORK_KEYS = (
     *(f"observation.{name}" for name in ("frame_skip", "grey", "height", "width", "stack")),
     *(f"policy.{name}" for name in ("kind", "encoder", "convolutions", "pad_edges", "steps_back")),
     *(f"policy.{name}" for name in ("center_input", "scenes", "close_up", "landmarks")),
-    *(f"policy.{name}" for name in ("blind_spots", "gauge")),
+    *(f"policy.{name}" for name in ("blind_spots", "gauge", "log_contrast")),
 )
 # What decides an episode's rewards and whether it succeeds, as keys and whole sections.
 _TASK_KEYS = (
@@ -123,6 +123,8 @@ class TrainConfig(Section):
             raise ValueError(f"policy.steps_back needs observation.stack={oldest + 1} or more")
         if self.policy.close_up and not self.policy.scenes:
             raise ValueError("policy.close_up needs policy.scenes=1 or more")
+        if self.policy.log_contrast and (self.policy.gauge or not self.policy.scenes):
+            raise ValueError("policy.log_contrast needs policy.scenes, and no policy.gauge")
         return self
 
     @property

@@ -19,6 +19,7 @@ from montezuma_backward.models.egocentric_crop import EgocentricCrop, Landmarks
 from montezuma_backward.models.encoder import Encoder
 from montezuma_backward.models.film import AreaFiLM
 from montezuma_backward.models.layers import check_size, orthogonal
+from montezuma_backward.models.log_contrast import GAIN, UNCHANGED, log_contrast
 from montezuma_backward.models.player_locator import PlayerLocator
 from montezuma_backward.models.sparse import SparseStem
 
@@ -55,6 +56,8 @@ class ConvEncoder(Encoder):
         if config.center_input:
             mixing[:-1, -1] = -1
             mixing *= _CENTERED_GAIN
+        if config.log_contrast:
+            mixing *= GAIN
         self.register_buffer("mixing", torch.kron(mixing, torch.eye(colours)) / 255, False)
         grids, layers = self._add_convolutions(), cast("list[nn.Conv2d]", list(self.convolutions))
         self._map_size = math.prod(grids[-1]) * layers[-1].out_channels
@@ -124,8 +127,13 @@ class ConvEncoder(Encoder):
             rows[:, end + 1 : end + 1 + patches] = self.stem.changed(
                 frames, self.backgrounds.on_host[nearest]
             )
+        if self.config.log_contrast:
+            stills = self._stills[nearest]
+            for place in range(frames.shape[1]):
+                frames[:, place] = log_contrast(frames[:, place], stills)
         if self.crop:
-            rows[:, -cropped:] = self.crop.cut(frames, self._stills[nearest], self.mixing)
+            level = UNCHANGED if self.config.log_contrast else None
+            rows[:, -cropped:] = self.crop.cut(frames, self._stills[nearest], self.mixing, level)
         return rows
 
     def _merged(self, observations: np.ndarray) -> np.ndarray:
@@ -144,9 +152,17 @@ class ConvEncoder(Encoder):
         return images, packed[:, end].long(), packed[:, end + 1 : end + 1 + patches]
 
     def _foreground(self, images: Tensor, nearest: Tensor) -> Tensor:
-        assert self.backgrounds
         x = images.to(torch.float32, memory_format=torch.contiguous_format)
-        return x.sub_(self.backgrounds.images.index_select(0, nearest))
+        return x.sub_(self._subtracted.index_select(0, nearest))
+
+    @property
+    def _subtracted(self) -> Tensor:
+        """Each background, as packed frames show it."""
+        assert self.backgrounds
+        images = self.backgrounds.images
+        return (
+            images.new_tensor(UNCHANGED).expand_as(images) if self.config.log_contrast else images
+        )
 
     def _refresh(self, *_: object) -> None:
         """Call when the backgrounds have changed."""
@@ -155,7 +171,7 @@ class ConvEncoder(Encoder):
             newest = self.backgrounds.images[..., -math.prod(self.shape[3:]) :]
             self._stills = newest.cpu().contiguous().numpy().reshape(-1, *self.shape[1:])
             if self.stem:
-                self.background_patches = self.stem.cut(self.backgrounds.images[..., -1])
+                self.background_patches = self.stem.cut(self._subtracted[..., -1])
 
     def _still(self, images: np.ndarray) -> Tensor:
         """Each image as a stack in which nothing moves."""

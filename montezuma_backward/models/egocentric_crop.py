@@ -68,13 +68,18 @@ class EgocentricCrop(nn.Module):
         self.packed_bytes = 2 * self.dense.in_features
 
     @torch.no_grad()
-    def cut(self, stacks: np.ndarray, backgrounds: np.ndarray, mixing: Tensor) -> np.ndarray:
-        """The bytes of each crop, less its background and with the encoder's `mixing` applied."""
-        newest = stacks[:, -1].astype(np.float32) - backgrounds
+    def cut(
+        self, stacks: np.ndarray, backgrounds: np.ndarray, mixing: Tensor, level: int | None = None
+    ) -> np.ndarray:
+        """The bytes of each crop, less its background and with the encoder's `mixing` applied.
+
+        With a `level`, the stacks show that shade in place of their backgrounds.
+        """
+        newest = stacks[:, -1].astype(np.float32) - (level or backgrounds)
         newest = torch.from_numpy(newest[..., -1] if newest.ndim == 4 else newest)
         centres = self.locator(newest.to(mixing.device)).cpu().numpy()
         scenery = crops(backgrounds[:, None], centres, self._window).astype(np.float32)
-        near = crops(stacks, centres, self._window) - scenery
+        near = crops(stacks, centres, self._window) - (np.float32(level) if level else scenery)
         channels_last = torch.from_numpy(near).movedim(1, 3).flatten(3)
         mixed = channels_last @ (255 * mixing.cpu()).round().T  # whole numbers, so it is exact
         if self._landmarks:
