@@ -224,7 +224,7 @@ class PolicyConfig(Section):
     all_scenes: bool = False
     """Add to those until every room of the demo has its own, up to 256."""
     log_contrast: bool = False
-    """Show differences from the background on a log scale, so that faint ones count; needs scenes."""
+    """Put differences from the background on a log scale, for faint ones; needs scenes."""
     close_up: tuple[Side, Side] | None = None
     """[rows, columns] of an egocentric crop, centred on the player; needs scenes. Null for none."""
     landmarks: bool = False

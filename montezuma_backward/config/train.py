@@ -56,7 +56,7 @@ class TrainConfig(Section):
     env_seed: Seed | None = None
     """With `env=`, the seed that evaluation resets with; null for unseen ones."""
     preset: str = "backward"
-    """`backward` (reward alone), `paper`, `guided`; with env=, `reverse_forward`."""
+    """`backward` (reward alone), `paper`, `guided`, `long_route`; with env=, `reverse_forward`."""
     demo: str | tuple[str, ...] | None = None
     """A demo file or a bundled one's name, or a list or folder of them; null for the game's own."""
     default_demo: str | None = None

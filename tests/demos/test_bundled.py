@@ -7,11 +7,12 @@ from support import ROOT, read_arguments
 from montezuma_backward import Demo
 from montezuma_backward.training.demos import demo_paths
 
-LEVELS_FINISHED = 57  # Montezuma's RAM
+LEVELS_FINISHED, ROOM = 57, 3  # in Montezuma's RAM
+TREASURE_ROOM = 15
 BUNDLED = {
     "montezuma-first-room": ("MontezumaRevenge", 400),
     "montezuma-level-1": ("MontezumaRevenge", 10_000),
-    "montezuma-long": ("MontezumaRevenge", 71_501),
+    "montezuma-long": ("MontezumaRevenge", 41_600),
     "pitfall": ("Pitfall", 10_000),
     "private_eye": ("PrivateEye", 25_000),
     "gravitar": ("Gravitar", 3000),
@@ -34,6 +35,9 @@ def test_it_replays_from_power_on_with_no_patch_and_no_lost_life(path):
     assert path.stat().st_size < 2e6
     if path.stem == "montezuma-level-1":
         assert ram[LEVELS_FINISHED] == 1
+    if path.stem == "montezuma-long":
+        assert (ram[LEVELS_FINISHED], ram[ROOM]) == (2, TREASURE_ROOM)
+        assert demo.before_endless_rewards() is demo
     row = f"`{path.name}` | {demo.score:,.0f} | {demo.frames:,} |"
     assert row in (ROOT / "docs" / "demos.md").read_text()
 

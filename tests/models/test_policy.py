@@ -6,6 +6,7 @@ import torch
 
 from montezuma_backward.config import PolicyConfig
 from montezuma_backward.models.egocentric_crop import Landmarks, crops
+from montezuma_backward.models.log_contrast import UNCHANGED, log_contrast
 from montezuma_backward.models.player_locator import PlayerLocator
 from montezuma_backward.models.policy import Policy
 
@@ -128,6 +129,30 @@ def test_landmarks_show_a_wall_beside_the_player_and_where_the_player_is(colours
     assert [divmod(cell, 11) for cell in places[[0, 2]].argmax(1).tolist()] == [(2, 2), (7, 8)]
     policy = Policy(screens.shape[1:], 5, PolicyConfig(scenes=1, close_up=(9, 8), landmarks=True))
     assert policy.encode(policy.pack(screens.astype(np.uint8))).shape == (3, 256)
+
+
+def test_log_contrast_keeps_the_sign_and_order_and_lifts_faint_differences():
+    images = np.arange(256, dtype=np.uint8)[:, None].repeat(256, 1)
+    coded = log_contrast(images, images.T.copy()).astype(int) - UNCHANGED
+    assert not coded.diagonal().any()
+    assert (np.diff(coded, axis=0) >= 0).all()
+    assert coded[20, 0] == -coded[0, 20] == coded[220, 200] > 0.4 * coded[255, 0]
+
+
+@pytest.mark.parametrize("colours", [(), (3,)])
+def test_with_log_contrast_the_network_sees_only_what_differs_from_the_background(colours):
+    def features(shade, change):
+        torch.manual_seed(0)
+        stacks = np.full((1, 2, 40, 40, *colours), shade, np.uint8)
+        config = PolicyConfig(scenes=1, close_up=(9, 8), log_contrast=True)
+        policy = Policy(stacks.shape[1:], 5, config)
+        policy.encoder.backgrounds.images.fill_(shade)
+        policy.load_state_dict(policy.state_dict())
+        stacks[:, -1, 10:30, 10:30] += change
+        return policy.encode(policy.pack(stacks))
+
+    assert features(0, 20).equal(features(200, 20))
+    assert not features(0, 20).equal(features(0, 0))
 
 
 def test_a_crop_at_the_edge_repeats_it():

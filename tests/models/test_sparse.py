@@ -46,6 +46,7 @@ def outputs_and_gradients(policy, observations):
         ((2, 105, 80), {}, 2),
         ((4, 105, 80), {"pad_edges": False, "steps_back": [1, 3], "center_input": False}, 2),
         ((2, 105, 80), {"blind_spots": [[0, 0.3, 0, 1]], "gauge": (0.5, 0.6, 0, 0.2)}, 2),
+        ((3, 105, 80), {"log_contrast": True}, 2),
         ((4, 84, 84), {"convolutions": NATURE}, 1),
         ((1, 40, 38), {"convolutions": [[4, 2, 2]]}, 1),
         ((3, 64, 60), {"convolutions": [[16, 4, 4], [8, 2, 3], [8, 3, 2]]}, 2),
