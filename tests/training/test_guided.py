@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import FIRST_ROOM, ROOT, TINY, metrics, read_arguments, refusal, run
 
-from montezuma_backward import Demo
+from montezuma_backward import Demo, load_agent
 from montezuma_backward.config import PlayConfig, TrainConfig
 from montezuma_backward.curriculum.evaluation_episode import EvaluationEpisode
 from montezuma_backward.envs.registry import simulator_for
@@ -60,6 +60,25 @@ def test_a_gru_is_tracked_by_the_screen_in_workers_and_its_agent_plays(tmp_path)
     assert min(scores) > 1  # past the demo's score
     played = ("episodes=1", "stop_at_score=1", "video=false", f"out={tmp_path}")
     assert "interval): 1.000" in run("evaluate", f"checkpoint={tmp_path / 'run'}", *played)
+
+
+@pytest.mark.slow
+def test_a_long_route_agent_trains_and_does_not_read_the_score_or_the_lives(tmp_path):
+    options = ("preset=long_route", *GUIDED[1:], "demo_until_score=100", "total_frames=4000")
+    run("train", "game=montezuma", *options, f"run_dir={tmp_path}")
+    agent = load_agent(tmp_path)
+    env = agent.wrap(agent.simulator.stock_env(0, 1000))
+
+    def logits_with(ram):
+        env.reset(seed=0)
+        for address, value in ram.items():
+            env.unwrapped.ale.setRAM(address, value)
+        seen = [env.step(0)[0] for _ in range(20)][-1]
+        return agent.policy(agent.policy.pack(seen[None]), agent.policy.initial_hidden(1)).logits
+
+    score_and_lives, key = {19: 0x12, 20: 0x34, 58: 1}, {65: 2}
+    assert torch.equal(logits_with({}), logits_with(score_and_lives))
+    assert not torch.equal(logits_with({}), logits_with(key))
 
 
 def test_an_evaluation_episode_goes_past_the_demo_and_ends_when_gains_stop(first_room):
