@@ -1,16 +1,12 @@
 # @package _global_
 # A round of `solve` along the demo's route: the parts of `guided` that ablations bore out.
 defaults: [guided, _self_]
-curriculum:
-  power_on_share: 0
 policy:
   close_up: [32, 24]
   landmarks: true
   # A room that got its background only in a later round would look new to the agent.
   all_scenes: true
 tracking:
-  # An agent learns much sooner if it meets hazards only at the demo's own timing.
-  own_start_share: 0
   next_life_share: 0
   patience_frames: 240
   fail_at_penalty: true
