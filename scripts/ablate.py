@@ -1,7 +1,7 @@
 """Measure what each part of `solve`'s training is worth, on a demo that one short search finds.
 
 Each part is left out in turn, with three seeds; those named with_* are added, as `solve` lacks
-them. Several may change together, as in `--parts with_own_starts+with_delayed_starts`. The same
+them. Several may change together, as in `--parts with_next_lives+with_delayed_starts`. The same
 command resumes, and OUT/ablations.json has every score so far.
 """
 
@@ -17,11 +17,11 @@ from montezuma_backward import Demo, api
 SEEDS, EPISODES = (0, 1, 2), 40
 PARTS: dict[str, dict[str, Any]] = {
     "nothing": {},
-    "with_own_starts": {"tracking.own_start_share": 0.7},
     "with_next_lives": {"tracking.next_life_share": 0.3},
-    "with_power_on_starts": {"curriculum.power_on_share": 0.003},
     "with_delayed_starts": {"tracking.delay_share": 0.4},
     "with_look_back": {"observation.stack": 17, "policy.steps_back": [1, 4, 16]},
+    "own_starts": {"tracking.own_start_share": 0},
+    "power_on_starts": {"curriculum.power_on_share": 0},
     "backgrounds": {"policy.scenes": 1, "policy.all_scenes": False},
     "crop": {"policy.close_up": None},
     "landmarks": {"policy.landmarks": False},
