@@ -7,6 +7,8 @@ play:
   noop_max: 30
 reward:
   failure: 1
+curriculum:
+  reward_start_share: 0.2
 policy:
   # These show how long ago a gate or a floor last changed.
   steps_back: [1, 4, 8, 16]

@@ -74,6 +74,8 @@ class CurriculumConfig(Section):
     """With `env=`, go on from the demos to the environment's own starts, and evaluate on those."""
     power_on_share: float = Field(0.0, ge=0, le=1)
     """Share of episodes that begin at the game's start, whatever the rule."""
+    reward_start_share: float = Field(0.0, ge=0, le=1)
+    """Share of the others that begin in the window before one of the demo's rewards."""
     window_frames: int = Field(320, ge=1, le=100_000)
     """Starts are spread over this many frames, up to the starting point or the failure."""
     threshold: float = Field(0.2, gt=0, le=1)

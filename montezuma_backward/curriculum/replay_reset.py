@@ -13,7 +13,7 @@ from montezuma_backward.curriculum.episode_rule import EpisodeRule, EpisodeRuleF
 from montezuma_backward.curriculum.forward import OwnStarts
 from montezuma_backward.curriculum.goal_rule import GoalRule
 from montezuma_backward.curriculum.score_trace import is_judged_by_goal
-from montezuma_backward.curriculum.start_rule import DemoStarts, Start, make_rules
+from montezuma_backward.curriculum.start_rule import DemoStarts, Start, frame_in_window, make_rules
 from montezuma_backward.demos.demo import Demo
 from montezuma_backward.envs.episodes import EndReason, EpisodeRecord
 from montezuma_backward.envs.registry import adapted, replay_for
@@ -107,6 +107,11 @@ class ReplayResetEnv(gym.Wrapper[Any, Any, Any, Any]):
         if not self.config.enabled or (share and random.random() < share):
             return Start(0)
         rule, frames = self.starts[self._demo].rule, self._rule.start_frames
+        # An agent that misses a reward may not fail, so no rule would send it there to practise.
+        share, rewards = self.config.reward_start_share, self._rule.trace.reward_frames
+        if share and rewards and random.random() < share:
+            steps = self.config.window_steps(self.replay.frames_per_step)
+            return Start(frame_in_window(frames, random.choice(rewards) - 1, steps, random))
         frame, goal_frame = rule.sample_with_goal(frames, random)
         if not (
             isinstance(frame, int | np.integer)

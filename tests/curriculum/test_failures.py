@@ -59,6 +59,18 @@ def test_a_share_of_episodes_starts_at_power_on(rule):
     assert (starts == 0).mean() == pytest.approx(0.3, abs=0.04)
 
 
+def test_a_share_of_episodes_starts_just_before_rewards_where_nothing_fails():
+    config = FAILURES.replaced({"reward_start_share": 0.4})
+    env = ReplayResetEnv(Till(), Till.demo("." * 299 + "+" + "." * 699 + "+"), config)
+    manager = ResetManager(env.last_start, config, 1)
+    manager.update([record(600, 100, False)] * 50)
+    env.starts = manager.starts
+    env.reset(seed=0)
+    starts = np.array([env.reset()[1]["frame"] for _ in range(2000)])
+    assert set(starts) == {*range(290, 300), *range(693, 703), *range(990, 1000)}
+    assert np.histogram(starts, 3, (0, 1200))[0] == pytest.approx([400, 1200, 400], rel=0.15)
+
+
 def test_a_place_that_is_learned_is_forgotten_and_one_not_visited_is_not():
     manager = ResetManager(1000, FAILURES, 1)
     manager.update([record(100, 10, False), record(800, 10, False)] * 50)
