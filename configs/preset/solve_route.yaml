@@ -1,6 +1,9 @@
 # @package _global_
 # A round of `solve` along the demo's route: the parts of `guided` that ablations bore out.
 defaults: [guided, _self_]
+curriculum:
+  # With fewer, an agent can pass each stretch from the demo's states and still lose its way.
+  power_on_share: 0.02
 policy:
   close_up: [32, 24]
   landmarks: true

@@ -155,7 +155,7 @@ class TrackingConfig(Section):
     stray_frames: Count | None = None
     """If set, an episode also fails when it is at no waypoint for longer than this."""
     fail_at_penalty: bool = False
-    """An episode also fails at a negative reward that is worse than any in the demo."""
+    """An episode also fails at a negative reward that is worse than the demo's near there."""
     goal_frames: Count = 512
     """The goal lies this far along the route; from the game's start it is the demo's end."""
     own_start_share: Probability = 0.0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from montezuma_backward.config import TrackingConfig
 from montezuma_backward.curriculum.score_trace import last_start_of
@@ -11,6 +12,7 @@ from montezuma_backward.errors import UserError
 
 _SHORTEST_LOOP_STEPS = 4
 BURST_STEPS = 16  # rewards closer than this are one event, such as a bonus that is counted out
+_PENALTY_FRAMES = 96  # how far from the demo's penalty an agent may take the same
 _LONGEST_LOOP_STEPS = 2000  # keeps the search for loops linear in the demo's length
 
 
@@ -59,6 +61,17 @@ def needed_gains(
     return np.cumsum(rewards * is_needed)
 
 
+def worst_penalties(rewards: np.ndarray, frames_per_step: int) -> np.ndarray:
+    """For each frame, the most that a step may cost: as much as one of the demo's near there.
+
+    Half of the demo's worst is allowed anywhere. More is not, as a thief who finds nothing to
+    steal in one place may take an item in another.
+    """
+    costs = np.convolve(rewards.clip(max=0), np.ones(frames_per_step))
+    nearby = sliding_window_view(np.pad(costs, _PENALTY_FRAMES), 2 * _PENALTY_FRAMES + 1)
+    return np.minimum(nearby.min(axis=1), costs.min() / 2)
+
+
 class Route:
     """Entry i of each array describes waypoint i. One route serves any number of environments."""
 
@@ -68,15 +81,12 @@ class Route:
         frames = np.arange(0, last_start_of(replay) + 1, skip)
         gains = np.concatenate([[0], replay.demo.rewards.clip(min=0).cumsum()])
         self.total_gains = float(gains[-1])
-        # The most that one step along the demo can cost.
-        self.worst_penalty = float(
-            np.convolve(replay.demo.rewards.clip(max=0), np.ones(skip)).min()
-        )
         self.steps = np.arange(len(frames))
         if config.skip_loops:
             self.steps = without_loops(matcher, gains[frames], replay.lives[frames])
         self.frames = frames[self.steps]
         self.gains = gains[self.frames]
+        self.worst_penalties = worst_penalties(replay.demo.rewards, skip)[self.frames]
         usable = np.flatnonzero(matcher.usable[self.steps])
         if not usable.size:
             raise UserError(

@@ -75,6 +75,8 @@ class RouteRule(EpisodeRule):
             first = self.replay.place(self.env, frame)
             self.score = float(self.trace.scores[frame])
             self._gains = route.total_gains - self.trace.gains_left(frame)
+        if visited:
+            visited.from_power_on = state.from_power_on if state else not frame
         self._start_from(waypoint, frame)
         self._idle_frames, self._respawning = 0, False
         if not frame:
@@ -160,7 +162,8 @@ class RouteRule(EpisodeRule):
             self._stray_frames += frames
             self._follow_off_route(among)
         # A worse penalty than the demo's may mark a loss that no waypoint shows, such as a theft.
-        self._is_penalised |= route.config.fail_at_penalty and reward < route.worst_penalty
+        if route.config.fail_at_penalty and reward < route.worst_penalties[self._waypoint]:
+            self._is_penalised = True
         has_all = self._gains + self.config.allowed_deficit >= route.total_gains
         is_at_end = self._furthest == len(route.steps) - 1
         self.success = (reward > 0 and (has_all or is_at_end)) or self._furthest >= self._goal

@@ -14,12 +14,15 @@ class VisitedState(NamedTuple):
     score: float
     gains: float
     snapshot: Any
+    from_power_on: bool  # whether the agent played all the way here, in one episode or several
 
 
 class VisitedStates:
     """The agent's own recent states along the route, to start later episodes from.
 
-    A whole episode reaches a place at another time than the demo, with enemies elsewhere.
+    A whole episode reaches a place at another time than the demo, with enemies elsewhere and
+    another score. A state that descends from one of the demo's is much like it, so it never
+    replaces one that descends from power-on.
     """
 
     def __init__(self, env: Branchable) -> None:
@@ -27,6 +30,7 @@ class VisitedStates:
         self._kept: dict[int, VisitedState] = {}
         self._pending: deque[VisitedState] = deque()
         self._last_slot = 0
+        self.from_power_on = False  # of the episode under way
 
     def begin(self, waypoint: int) -> None:
         self._pending.clear()
@@ -36,10 +40,13 @@ class VisitedStates:
         """Call when the episode has just got further than before."""
         while self._pending and self._pending[0].waypoint + _SURVIVAL <= waypoint:
             state = self._pending.popleft()
-            self._kept[state.waypoint // _SPACING] = state
+            known = self.near(state.waypoint)
+            if state.from_power_on or not (known and known.from_power_on):
+                self._kept[state.waypoint // _SPACING] = state
         if waypoint // _SPACING > self._last_slot:
             self._last_slot = waypoint // _SPACING
-            self._pending.append(VisitedState(waypoint, score, gains, self._env.snapshot()))
+            snapshot = self._env.snapshot()
+            self._pending.append(VisitedState(waypoint, score, gains, snapshot, self.from_power_on))
 
     def near(self, waypoint: int) -> VisitedState | None:
         return self._kept.get(waypoint // _SPACING)

@@ -8,7 +8,7 @@ from support import ROOT, read_arguments
 
 from montezuma_backward import Demo, ReplayResetEnv, ResetManager
 from montezuma_backward.config import CurriculumConfig, ObservationConfig, PlayConfig
-from montezuma_backward.curriculum.route import Route
+from montezuma_backward.curriculum.route import Route, worst_penalties
 from montezuma_backward.curriculum.route_rule import RouteRule
 from montezuma_backward.envs.atari import AtariSteps
 from montezuma_backward.envs.atari.player import frames_to_sample
@@ -100,6 +100,14 @@ def test_a_penalty_that_the_demo_never_pays_can_end_the_episode():
     early, late = fall_down_the_hole(fail_at_penalty=True), fall_down_the_hole()
     assert (early.reason, early.score) == (late.reason, late.score) == ("fell_behind", -100)
     assert late.frames - early.frames > 120
+
+
+def test_a_large_penalty_is_allowed_only_near_the_demos():
+    rewards = np.zeros(1000)
+    rewards[[300, 800]] = -1000, -20
+    allowed = worst_penalties(rewards, 4)
+    assert allowed[[0, 203, 204, 399, 400, 800]].tolist() == [-500, -500, -1000, -1000, -500, -500]
+    assert not worst_penalties(np.ones(10), 4).any()
 
 
 def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
@@ -203,6 +211,27 @@ def test_starts_take_up_the_agents_own_states(replay):
     # The agent did not get far enough past this place to show that it was not doomed there.
     env.starting_point = 184
     assert (env.reset()[0] == replay.observations(np.array([184]))[0]).all()
+
+
+def test_a_state_from_power_on_is_replaced_only_by_another_such(replay):
+    env = make(replay, own_start_share=1.0, skip_loops=False)
+    env.starts = ResetManager(
+        env.last_start, CurriculumConfig(window_frames=4, later_start_share=0)
+    ).starts
+    env.starting_point = 72
+
+    def kept_after_playing(start_frame, waits):
+        env.reset(options={"start_frame": start_frame})
+        for action in [NOOP] * waits + replay.demo.actions[start_frame:200:4].tolist():
+            env.step(action)
+        env.reset()
+        return env.unwrapped.emulator.ram().tobytes()
+
+    from_the_demo = [kept_after_playing(16, waits) for waits in (0, 2)]
+    from_power_on = kept_after_playing(0, 4)
+    assert len({*from_the_demo, from_power_on}) == 3
+    assert kept_after_playing(16, 2) == from_power_on
+    assert kept_after_playing(0, 3) != from_power_on
 
 
 @BOTH
