@@ -109,10 +109,11 @@ def explore(options: Options) -> None:
 
 
 def evaluate(options: Options) -> None:
-    """One round: the bundled agent's episodes, each cut at `--episode-frames`."""
+    """One round, of an agent that every release opens. Episodes are cut at `--episode-frames`."""
+    agent = CHECKOUT / "tests" / "fixtures" / "guided-agent-1.pt"
 
     def speed(tree: Path, _: float) -> float:
-        keys = ["checkpoint=agents/montezuma.pt", f"max_episode_frames={options.episode_frames}"]
+        keys = [f"checkpoint={agent}", f"max_episode_frames={options.episode_frames}"]
         results, seconds = commands.evaluation(tree, *keys)
         return float(sum(results["frames"]) / seconds)
 

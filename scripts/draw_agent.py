@@ -12,9 +12,9 @@ ROOT = Path(__file__).parent.parent
 OUT = ROOT / "docs" / "results"
 
 if __name__ == "__main__":
-    agent = load_agent(ROOT / "agents" / "montezuma-first-room.pt", seed=0)
-    demo = Demo.load(ROOT / "demos" / "montezuma-first-room.demo")
-    record_beside(agent, demo, OUT / "agent.gif", frames=900, speed=2)
+    agent = load_agent(ROOT / "agents" / "montezuma.pt", seed=0)
+    demo = Demo.load(ROOT / "demos" / "montezuma-long.demo")
+    record_beside(agent, demo, OUT / "agent.gif", frames=5600, speed=10)
 
     history = History.read(ROOT / "agents" / "montezuma-first-room.jsonl")
     curve = Curve(history.column("frames"), history.column("starting_point"))

@@ -62,7 +62,10 @@ def test_a_search_of_each_version_resumes(tmp_path, version, frames):
 
 @pytest.mark.parametrize(
     ("agent", "scores", "frames"),
-    [("montezuma-first-room", [400, 400], [688, 688]), ("montezuma", [400, 400], [732, 736])],
+    [
+        ("montezuma-first-room", [400, 400], [688, 688]),
+        (FIXTURES / "guided-agent-1.pt", [400, 400], [732, 736]),
+    ],
 )
 def test_the_agents_of_version_1_play_the_episodes_that_they_did(tmp_path, agent, scores, frames):
     keys = {"episodes": 2, "stop_at_score": 400, "processes": 1, "video": False}

@@ -4,16 +4,18 @@ from statistics import fmean
 
 import pytest
 import torch
-from support import KEYS, latest, read_arguments
+from support import FIXTURES, KEYS, latest, read_arguments
 
 from montezuma_backward import Demo, api
 from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.envs.atari.replay import AtariReplay
 
+GUIDED = FIXTURES / "guided-agent-1.pt"
+
 
 def test_the_network_is_the_agents_and_imitation_alone_is_left_out_unless_asked_for():
-    config, _ = read_arguments(["init_from=montezuma", "preset=guided"])
-    assert config.policy.gauge == Checkpoint.load("montezuma").config.policy.gauge
+    config, _ = read_arguments([f"init_from={GUIDED}", "preset=guided"])
+    assert config.policy.gauge == Checkpoint.load(GUIDED).config.policy.gauge
     assert (config.imitation.first_batches, config.imitation.weight) == (0, 0.1)
     asked = ["init_from=montezuma-first-room", "imitation.first_batches=5", "evaluation.share=0"]
     config, _ = read_arguments(asked)
@@ -36,11 +38,11 @@ def test_the_agent_is_scored_first_and_a_worse_one_does_not_replace_it(tmp_path)
 
 @pytest.mark.slow
 def test_a_longer_demos_rooms_get_backgrounds_and_the_known_rooms_keep_their_actions(tmp_path):
-    keys = {"preset": "guided", "init_from": "montezuma", "policy": {"scenes": 32}}
+    keys = {"preset": "guided", "init_from": GUIDED, "policy": {"scenes": 32}}
     keys |= {"evaluation": {"share": 0}, "ppo": {"learning_rate": 1e-12}, "run_dir": tmp_path}
     api.train(**KEYS, **keys, total_frames=1)
     assert api.train(**KEYS, **keys, total_frames=300).config.policy.scenes > 32
-    before, after = (Checkpoint.load(path).policy() for path in ("montezuma", tmp_path))
+    before, after = (Checkpoint.load(path).policy() for path in (GUIDED, tmp_path))
     replay = AtariReplay(
         Demo.load("montezuma-level-1"), Checkpoint.load(tmp_path).config.observation
     )
