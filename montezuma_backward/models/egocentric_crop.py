@@ -76,8 +76,8 @@ class EgocentricCrop(nn.Module):
         With a `level`, the stacks show that shade in place of their backgrounds.
         """
         newest = stacks[:, -1].astype(np.float32) - (level or backgrounds)
-        newest = torch.from_numpy(newest[..., -1] if newest.ndim == 4 else newest)
-        centres = self.locator(newest.to(mixing.device)).cpu().numpy()
+        foreground = torch.from_numpy(newest[..., -1] if newest.ndim == 4 else newest)
+        centres = self.locator(foreground.to(mixing.device)).cpu().numpy()
         scenery = crops(backgrounds[:, None], centres, self._window).astype(np.float32)
         near = crops(stacks, centres, self._window) - (np.float32(level) if level else scenery)
         channels_last = torch.from_numpy(near).movedim(1, 3).flatten(3)

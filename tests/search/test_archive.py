@@ -136,6 +136,8 @@ def test_the_archive_really_stays_within_its_memory():
 
 @given(st.integers(0, 10**6), st.integers(0, 6))
 def test_a_saved_search_comes_back_whole(tmp_path_factory, seed, rounds):
+    identity = {"seed": seed, "search.by_score": True}
+
     def contents(archive):
         return [
             (
@@ -149,12 +151,12 @@ def test_a_saved_search_comes_back_whole(tmp_path_factory, seed, rounds):
             for e in (archive.best, *archive.entries, *archive.choose(9, np.random.default_rng(0)))
         ]
 
-    path, record = tmp_path_factory.mktemp("search") / "a", store.Record({"seed": seed}, 5, 1.5)
+    path, record = tmp_path_factory.mktemp("search") / "a", store.Record(identity, 5, 1.5)
     archive, loaded, random = new_archive(), new_archive(), np.random.default_rng(seed)
     for _ in range(rounds):
         grown(archive, 5, random)
     store.save(path, record, archive)
-    assert store.load(path, loaded, {"seed": seed}) == record
+    assert store.load(path, loaded, identity) == record
     assert contents(loaded) == contents(archive)
     with pytest.raises(UserError, match="another seed"):
         store.load(path, loaded, {"seed": -1})

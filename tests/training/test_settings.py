@@ -100,7 +100,7 @@ def refused(tmp_path, monkeypatch, first_room):
         ("config=cut.demo", "not YAML"),
         ("game=breakout", "Give demo="),
         ("game=montezooma", "Did you mean montezuma"),
-        ("preset=fast", "backward, guided, paper"),
+        ("preset=fast", "backward, guided, long_route, paper"),
         ("total_frame=1", "Did you mean total_frames"),
         ("learning_rate=1", "Did you mean ppo.learning_rate"),
         ("--seed", "key=value"),
