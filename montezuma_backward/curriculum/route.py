@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from montezuma_backward.config import TrackingConfig
-from montezuma_backward.curriculum.score_trace import last_start_of
+from montezuma_backward.curriculum.score_trace import last_start_of, lowest_nearby
 from montezuma_backward.envs.replay import Replay, StateMatcher
 from montezuma_backward.errors import UserError
 
@@ -68,8 +67,7 @@ def worst_penalties(rewards: np.ndarray, frames_per_step: int) -> np.ndarray:
     steal in one place may take an item in another.
     """
     costs = np.convolve(rewards.clip(max=0), np.ones(frames_per_step))
-    nearby = sliding_window_view(np.pad(costs, _PENALTY_FRAMES), 2 * _PENALTY_FRAMES + 1)
-    return np.minimum(nearby.min(axis=1), costs.min() / 2)
+    return np.minimum(lowest_nearby(costs, _PENALTY_FRAMES), costs.min() / 2)
 
 
 class Route:

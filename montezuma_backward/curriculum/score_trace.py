@@ -13,7 +13,7 @@ from montezuma_backward.errors import UserError
 _TOLERANCE = 1e-6
 
 
-def _lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
+def lowest_nearby(scores: np.ndarray, lag: int) -> np.ndarray:
     """For each frame, up to `lag` past the last, the lowest score within `lag` on either side."""
     changes = np.flatnonzero(np.diff(scores)) + 1
     lowest = np.full(len(scores) + lag, np.inf)
@@ -67,7 +67,7 @@ class ScoreTrace:
         # Every environment has a trace, so it keeps only what changes with a reward.
         self.reward_frames: list[int] = (rewarded + 1).tolist()  # just after each gain
         self._gains_left = [*np.cumsum(demo.rewards[rewarded][::-1])[::-1].tolist(), 0.0]
-        floor = _lowest_nearby(self.scores, self._lag) - self._deficit
+        floor = lowest_nearby(self.scores, self._lag) - self._deficit
         floor[-1] = np.inf  # with the demo over, no score can stand in for its last reward
         self._floor_changes = (np.flatnonzero(np.diff(floor)) + 1).tolist()
         self._floors = floor[[0, *self._floor_changes]].tolist()
