@@ -1,6 +1,7 @@
 """Scouting, shortening and smoothing, on the real game."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import groupby
 from threading import Event
 
@@ -144,3 +145,21 @@ def test_the_part_of_a_play_that_is_known_is_not_shortened_again(config, start, 
         demo = polisher.demo(entry, [actions] * is_known)
     assert demo.score == 100
     assert (demo.frames > 4 * (len(route) + len(detour) / 2)) == is_known
+
+
+# The whole play has 400 points, and finishes a level. Shortening stops short of that, at `reached`.
+@pytest.mark.parametrize(
+    ("enough", "reached", "is_taken"),
+    [(1, 400, False), (0.99, 400, True), (0.25, 100, True), (0.26, 100, False)],
+)
+def test_a_shorter_play_needs_enough_of_the_gains_and_the_level_only_if_all_are_asked_for(
+    config, start, first_room, monkeypatch, enough, reached, is_taken
+):
+    actions = bytes(first_room.actions[::4].tolist())
+    with closing(RolloutPool(config.game, config.search, 1, World())) as pool:
+        passed = start.entry.children(actions, pool.run([start.entry.task(actions)])[0])
+        part, last = next(entry for entry in passed if entry.score == reached), passed[-1]
+        whole = replace(last, cell=b"\1" + last.cell[1:], cost=last.cost + 1)
+        monkeypatch.setattr("montezuma_backward.search.polish.shortened", lambda *_: part)
+        polisher = Polisher(config, start, pool, 10**6, Event(), Display(), enough)
+        assert polisher._shorter(whole, []) is (part if is_taken else whole)
