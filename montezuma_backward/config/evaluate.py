@@ -46,6 +46,8 @@ class EvaluateConfig(Section):
     """Also write the episodes as a Minari dataset with this id, such as montezuma/agent-v0."""
     max_episode_frames: Count = MAX_EPISODE_FRAMES
     """Episodes are cut at this length."""
+    max_frames_without_reward: Count | None = None
+    """End an episode that has had no reward for this long, as when the agent is stuck."""
     end_on_life_loss: bool = False
     """Play one life only."""
     stop_at_score: float | None = None

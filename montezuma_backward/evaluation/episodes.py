@@ -1,5 +1,6 @@
 """Play episodes from the game's start under a protocol, on the stock environment."""
 
+import math
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
@@ -46,7 +47,7 @@ class Episode(NamedTuple):
     number: int
     score: float
     frames: int
-    ending: str  # game_over, time_limit, life_lost, stop_at_score or endless_reward
+    ending: str  # game_over, time_limit, life_lost, stop_at_score, stalled or endless_reward
     success: bool | None = None  # outside Atari
     levels: int | None = None  # finished, where they are counted
 
@@ -79,6 +80,7 @@ def _steps(
         score, steps, ending, goal, reached = 0.0, 0, "", agent.goal, False
         forced: Any = simulator.opening_action(env)
         counter = simulator.level_counter(env)
+        rewarded_at, patience = 0, config.max_frames_without_reward or math.inf
         while not ending:
             if protocol.epsilon and noise.random() < protocol.epsilon:
                 forced = agent.policy.distribution.uniform(noise)
@@ -89,6 +91,8 @@ def _steps(
             )
             endless = bool(counter and counter.is_endless(float(reward)))
             score, steps, forced = score + (0 if endless else float(reward)), steps + 1, None
+            frames = info.get("episode_frame_number", steps)
+            rewarded_at = frames if reward else rewarded_at
             reached = reached or bool(goal and goal.is_reached(float(reward), game_over, info))
             endings = {
                 "endless_reward": endless,
@@ -96,10 +100,10 @@ def _steps(
                 "stop_at_score": config.stop_at_score is not None and score >= config.stop_at_score,
                 "life_lost": config.end_on_life_loss and info.get("lives", 0) < lives,
                 "time_limit": cut,
+                "stalled": frames - rewarded_at >= patience,
             }
             ending = next((name for name, happened in endings.items() if happened), "")
     success = reached or goal.is_matched(score) if goal else None
-    frames = info.get("episode_frame_number", steps)
     return Episode(number, score, frames, ending, success, counter.levels if counter else None)
 
 

@@ -94,6 +94,7 @@ def departures(config: EvaluateConfig) -> list[str]:
     """The settings that make this something other than the named protocol."""
     standard = {
         "max_episode_frames": MAX_EPISODE_FRAMES,
+        "max_frames_without_reward": None,
         "end_on_life_loss": False,
         "stop_at_score": None,
     }

@@ -81,6 +81,20 @@ def test_all_lives_are_played_unless_one_is_asked_for():
     assert whole.frames > 5 * one.frames
 
 
+def test_an_episode_stalls_only_so_long_after_its_last_reward():
+    def played(**limits):
+        config = EvaluateConfig(checkpoint="", protocol="deterministic", **limits)
+        return episodes.play_episode(load_agent(AGENT), config, 0, None)
+
+    key = played(stop_at_score=100)
+    door = played(stop_at_score=400)
+    early = played(max_frames_without_reward=key.frames - 4)
+    assert (early.score, early.frames, early.ending) == (0, key.frames - 4, "stalled")
+    patience = max(key.frames, door.frames - key.frames)
+    late = played(max_frames_without_reward=patience, max_episode_frames=10**10)
+    assert (late.score, late.frames, late.ending) == (400, door.frames + patience, "stalled")
+
+
 def test_the_deterministic_protocol_repeats_itself(short_run):
     agent = load_agent(short_run)
     config = EvaluateConfig(checkpoint="", protocol="deterministic", max_episode_frames=800)

@@ -31,7 +31,7 @@ def make_stock_env(
         obs_type="ram",
         frameskip=1,
         repeat_action_probability=sticky,
-        max_num_frames_per_episode=max_frames,
+        max_num_frames_per_episode=min(max_frames, 2**31 - 1),  # ALE counts in a C int
         render_mode="rgb_array",
     )
     env.observation_space = gym.spaces.Box(0, 255, (*env.ale.getScreenDims(), 3), np.uint8)
