@@ -27,9 +27,9 @@ def test_the_first_room_agent_opens_the_door_on_a_stock_environment():
 
 
 @pytest.mark.slow
-def test_the_best_agent_finishes_a_level_on_a_stock_environment():
-    scores = stock_scores(AGENT.with_name("montezuma.pt"), 5, 4000, 12_200)
-    assert any(score >= 12_200 for score in scores)
+def test_the_best_agent_passes_its_demo_on_a_stock_environment():
+    scores = stock_scores(AGENT.with_name("montezuma.pt"), 5, 8000, 50_000)
+    assert any(score >= 50_000 for score in scores)
 
 
 def test_an_environment_that_does_not_fit_is_refused():
