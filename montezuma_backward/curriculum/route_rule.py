@@ -52,8 +52,12 @@ class RouteRule(EpisodeRule):
 
     def _stand_still(self, longest: int, lives: int) -> tuple[Any, int]:
         """A snapshot that much later, unless the player left the route; and the frames spent."""
-        frames, gains = 0, self._gains
-        while frames < longest:
+        # Delays of whole steps would keep every start in step with the demo, which no-ops are not.
+        remainder, scored = self._game.idle_remainder(longest)
+        if scored:
+            return None, remainder
+        frames, gains = remainder, self._gains
+        while frames < longest or frames == remainder:
             observation, reward, game_over, _, info = self.env.step(self._game.noop_action)
             frames += info["frames"]
             self.step(observation, float(reward), info["frames"])

@@ -51,6 +51,12 @@ class Branchable(Protocol):
     def resume(self, snapshot: Any) -> Reset:
         """Begin an episode there."""
 
+    def idle_remainder(self, frames: int) -> tuple[int, float]:
+        """Play no-ops for what `frames` has beyond whole steps. Returns those, and their reward.
+
+        The observation is stale until the next step.
+        """
+
 
 class PaceCounter(Protocol):
     """Reads the game's count of turns or gates."""

@@ -117,15 +117,18 @@ def test_a_delayed_start_is_the_demos_state_after_standing_still(replay):
     ).starts
     env.starting_point = 16
     game, delays = AtariSteps("montezuma", VIEW, PlayConfig()), set()
-    for seed in range(12):
+    for seed in range(24):
         observation, info = env.reset(seed=seed)
         replay.place(game, 16)
+        for _ in range(info["frames"] % 4):
+            game.emulator.act(game.emulator.noop)
         expected = [game.step(NOOP)[0] for _ in range(info["frames"] // 4)][-1]
         assert (observation == expected).all()
         assert (env.unwrapped.emulator.ram() == game.emulator.ram()).all()
         assert env.step(NOOP)[4]["progress"] == 0
         delays.add(info["frames"])
     assert len(delays) > 5
+    assert {delay % 4 for delay in delays} == {0, 1, 2, 3}
     assert max(delays) <= 64
     assert env.reset(options={"start_frame": 16})[1]["frames"] == 0
 

@@ -167,6 +167,12 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         stack = np.frombuffer(lz4.block.decompress(pixels), np.uint8).reshape(self._stack.shape)
         return self.restore(self.emulator.expand(state), stack, held_action)
 
+    def idle_remainder(self, frames: int) -> tuple[int, float]:
+        emulator, remainder = self.emulator, frames % self._frame_skip
+        if remainder:
+            self._held_action = emulator.noop
+        return remainder, sum(emulator.act(emulator.noop) for _ in range(remainder))
+
     def _draw_noise(self) -> None:
         """Decide how the next action will be disturbed."""
         play, random = self._play, self.np_random
