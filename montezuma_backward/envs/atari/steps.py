@@ -171,7 +171,7 @@ class AtariSteps(gym.Env[np.ndarray, Any]):
         emulator, remainder = self.emulator, frames % self._frame_skip
         if remainder:
             self._held_action = emulator.noop
-        return remainder, sum(emulator.act(emulator.noop) for _ in range(remainder))
+        return remainder, sum(emulator.hold(emulator.noop, remainder))
 
     def _draw_noise(self) -> None:
         """Decide how the next action will be disturbed."""
