@@ -45,7 +45,7 @@ _TRAINING = {
     "pace": "turn by turn",
     "race": "gate by gate",
 }
-_REMEDIES = {"anew": "another way", "on": "a better demo", None: "the other kind of training"}
+_REMEDIES = {"anew": "another way", "on": "a better demo"}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -140,11 +140,14 @@ class Solver:
 
     def _begin_round(self, began: Spent) -> None:
         last, before = self._round, self.state.score_to_beat
-        plan = schedule.next_plan(last.plan, last.score, before, last.demo_score or 0.0)
+        share = self._budget.share(began)
+        plan = schedule.next_plan(last.plan, last.score, before, last.demo_score or 0.0, share)
         if self._has_pace:  # the demo gives only starts, so a better one would add little
             plan = schedule.Plan(None, follows_route=True)
         elif last.score is not None and not schedule.has_improved(last.score, before):
-            remedy = _REMEDIES[plan.search]
+            is_same = plan.follows_route == last.plan.follows_route
+            training = "more training" if is_same else "the other kind of training"
+            remedy = _REMEDIES[plan.search] if plan.search else training
             warn(
                 f"Round {self._number + 1} left the agent at {last.score:,.0f} points, with a demo "
                 f"of {last.demo_score:,.10g}. `report` shows where it fails. The next round tries "

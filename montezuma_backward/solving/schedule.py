@@ -10,6 +10,7 @@ FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening com
 _FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
 _IMPROVEMENT = 0.05
 _NEAR_DEMO = 0.4  # the share of the demo's score that may be missing
+_MISSING_PER_BUDGET_LEFT = 0.6
 
 
 class Spent(NamedTuple):
@@ -73,7 +74,9 @@ def has_new_ground(demo_score: float, score: float) -> bool:
     return not is_near(score, demo_score, _NEAR_DEMO / 2)
 
 
-def next_plan(last: Plan, score: float | None, before: float | None, demo_score: float) -> Plan:
+def next_plan(
+    last: Plan, score: float | None, before: float | None, demo_score: float, share_spent: float
+) -> Plan:
     """Keep what helps. `score` is the agent's after the `last` round, and `before` its mark."""
     if score is None:
         return Plan(None, last.follows_route)
@@ -81,8 +84,10 @@ def next_plan(last: Plan, score: float | None, before: float | None, demo_score:
     if score > demo_score:
         return Plan("on", follows_route=False)
     if is_near(score, demo_score):
+        # A better demo pays only if frames are left to learn it, after the rest of this one.
+        has_time = is_near(score, demo_score, _MISSING_PER_BUDGET_LEFT * (1 - share_spent))
         # Where rewards are sparse, an agent unlearns on reward alone what the route has taught it.
-        return Plan("on", last.follows_route or not improved)
+        return Plan("on" if has_time else None, last.follows_route or not improved)
     if improved:
         return Plan(None, last.follows_route)
     if last.follows_route and last.search != "anew":

@@ -76,7 +76,18 @@ def test_a_failure_grows_dearer():
     ],
 )
 def test_what_helps_is_kept_and_what_does_not_is_changed(last, score, before, demo, plan):
-    assert next_plan(last, score, before, demo) == plan
+    assert next_plan(last, score, before, demo, 0.35) == plan
+
+
+@pytest.mark.parametrize(
+    ("score", "share_spent", "search"),
+    [(700, 0.35, "on"), (700, 0.6, None), (800, 0.6, "on"), (800, 0.8, None), (900, 0.8, "on")],
+)
+def test_the_less_budget_is_left_the_nearer_the_demo_an_agent_must_be_for_a_search(
+    score, share_spent, search
+):
+    for before in (300, score):
+        assert next_plan(Plan(), score, before, 1000, share_spent) == Plan(search, True)
 
 
 @pytest.mark.parametrize(("demo_score", "search"), [(1000, "anew"), (5000, None)])
@@ -85,4 +96,4 @@ def test_a_new_route_gets_a_second_round_before_another_is_sought(demo_score, se
         Round(plan=Plan(), began=Spent(), demo_score=demo, score=300) for demo in (1000, demo_score)
     ]
     before = State.model_construct(rounds=rounds).score_to_beat
-    assert next_plan(Plan(), 300, before, demo_score) == Plan(search, follows_route=True)
+    assert next_plan(Plan(), 300, before, demo_score, 0.6) == Plan(search, follows_route=True)
