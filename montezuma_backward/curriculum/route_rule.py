@@ -42,7 +42,7 @@ class RouteRule(EpisodeRule):
         config, random = self._route.config, self.env.np_random
         if exact or not frame or not config.delay_share or random.random() >= config.delay_share:
             return observation, info
-        delay = int(random.integers(config.delay_frames)) + 1
+        delay = max(int(random.integers(config.delay_frames)) + 1, self.replay.frames_per_step)
         later, frames = self._stand_still(delay, info["lives"])
         if later:
             self._start_from(self._waypoint, int(self._route.frames[self._waypoint]))
@@ -57,7 +57,7 @@ class RouteRule(EpisodeRule):
         if scored:
             return None, remainder
         frames, gains = remainder, self._gains
-        while frames < longest or frames == remainder:
+        while frames < longest:
             observation, reward, game_over, _, info = self.env.step(self._game.noop_action)
             frames += info["frames"]
             self.step(observation, float(reward), info["frames"])
