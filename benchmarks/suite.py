@@ -15,7 +15,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib.util import find_spec
@@ -96,6 +96,28 @@ def training(options: Options) -> None:
     _race_training(options, "backward", None)
     _race_training(options, f"backward, {options.cores} ranks", options.cores)
     _race_training(options, "guided", None, GUIDED)
+
+
+def devices(options: Options) -> None:
+    """For a machine with a GPU and many `--cores`. The `paper` preset gets 64 environments."""
+    some, every = min(options.cores, 4), options.cores
+    gpu, paper = ["device=cuda"], ["preset=paper", "vector.envs_per_rank=null"]
+    settings = {
+        "backward, CPU, 1 process": (None, []),
+        f"backward, CPU, {some} ranks": (some, []),
+        f"backward, CPU, {every} ranks": (every, []),
+        "backward, GPU, 1 process": (None, gpu),
+        f"backward, GPU, {some} ranks": (some, gpu),
+        f"backward, GPU, {every} ranks": (every, gpu),
+        "paper, GPU, 1 process": (None, [*paper, *gpu]),
+        "paper, GPU, mixed precision": (None, [*paper, *gpu, "mixed_precision=true"]),
+    }
+    with ExitStack() as jobs, ThreadPoolExecutor(len(settings)) as starters:
+        started = {name: starters.submit(Training, CHECKOUT, *of) for name, of in settings.items()}
+        contenders: dict[str, Contender] = {BARE: partial(stepping.bare, cores=options.cores)}
+        for name, job in started.items():
+            contenders[name] = jobs.enter_context(closing(job.result())).speed
+        _race(options, contenders, [(name, BARE) for name in settings])
 
 
 def explore(options: Options) -> None:
@@ -236,7 +258,7 @@ def exchange(options: Options) -> None:
 
 def main() -> None:
     usual = (training, explore, evaluate, peers, memory, profile)
-    others = (first_room, envs, logging, resets, scaling, exchange, hour)
+    others = (first_room, devices, envs, logging, resets, scaling, exchange, hour)
     parts = {part.__name__: part for part in (*usual, *others)}
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)

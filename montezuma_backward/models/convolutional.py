@@ -232,7 +232,9 @@ class ConvEncoder(Encoder):
             images, nearest, changed = self._unpacked(packed)
             if rows is not None:
                 nearest, changed = nearest[rows], changed.index_select(0, rows)
-            sparse = self.stem and changed.sum() <= MAX_SPARSE_SHARE * changed.numel()
+            # A GPU does the plain layers sooner than it can tell the host which patches changed.
+            sparse = self.stem and packed.is_cpu
+            sparse = sparse and changed.sum() <= MAX_SPARSE_SHARE * changed.numel()
             if rows is not None and not sparse:
                 return self.forward(packed.index_select(0, rows))
             features = [self.film(images)] if self.film else []

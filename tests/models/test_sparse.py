@@ -58,12 +58,13 @@ def test_outputs_and_gradients_equal_the_plain_layers(
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     policy, observations = fitted(shape, specks, **settings)
     calls = []
-    policy.to(device).encoder.stem.register_forward_hook(lambda stem, *_: calls.append(stem.depth))
+    policy.encoder.stem.register_forward_hook(lambda stem, *_: calls.append(stem.depth))
     sparse = outputs_and_gradients(policy, observations)
-    monkeypatch.setattr(convolutional, "MAX_SPARSE_SHARE", -1)
-    plain = outputs_and_gradients(policy, observations)
+    if device == "cpu":  # a GPU always takes the plain layers
+        monkeypatch.setattr(convolutional, "MAX_SPARSE_SHARE", -1)
+    plain = outputs_and_gradients(policy.to(device), observations)
     assert calls == [depth]
-    torch.testing.assert_close(sparse, plain, atol=2e-3, rtol=1e-4)
+    torch.testing.assert_close(sparse, plain, atol=2e-3, rtol=1e-4, check_device=False)
 
 
 @pytest.mark.parametrize(
