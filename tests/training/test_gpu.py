@@ -48,6 +48,7 @@ def test_it_trains(tmp_path, kind, mixed_precision):
     assert load_agent(tmp_path).policy.device.type == "cpu"
 
 
+@pytest.mark.slow
 def test_solve_trains_on_it(tmp_path):
     keys = ["game=seaquest", "total_frames=1e5", "processes=1", "imitation.first_batches=5"]
     run("solve", *ON_GPU, *keys, "shorten=false", f"run_dir={tmp_path}")
