@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 import torch
 
+from montezuma_backward.config import MAX_EPISODE_FRAMES
 from montezuma_backward.curriculum.evaluation_episode import SPARE_FRAMES
 from montezuma_backward.envs.episodes import EpisodeRecord
 from montezuma_backward.envs.vector import VectorEnv
@@ -73,6 +74,9 @@ class Evaluator:
             # A better agent plays longer, and a round that overruns the budget counts for nothing.
             left = (self._budget - state.frames) / length
             fitting = min(fitting, left / (_MEASURED_MARGIN if records else _GUESSED_MARGIN))
+            if last and not (records or self._config.env):
+                # Unscored, the final agent would lose to any earlier one. So these must surely end.
+                fitting = min(fitting, (self._budget - state.frames) / MAX_EPISODE_FRAMES)
             count = int(max(min(fitting, most - len(records), self._episodes), 1))
             if (played := self._round(count, state, random, stopping)) is None:
                 return []

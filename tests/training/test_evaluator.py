@@ -3,7 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from montezuma_backward.config import TrainConfig
+from montezuma_backward.runtime.mpi import World
 from montezuma_backward.training.evaluator import Evaluator
+from montezuma_backward.training.state import TrainingState
 
 
 @pytest.mark.parametrize(
@@ -18,3 +20,18 @@ def test_the_final_agent_is_scored_even_after_an_evaluation_has_overrun(evaluati
         for at in (due_at - 1, due_at + 1)
     ]
     assert due == [False, True]
+
+
+@pytest.mark.parametrize(("left", "episodes"), [(110_000, 1), (550_000, 5)])
+def test_the_final_agent_is_scored_however_much_longer_it_plays(monkeypatch, left, episodes):
+    def to_the_time_limit(_, count, random, records):
+        yield from [1000 * count] * 107
+        records += [SimpleNamespace(frames=108_000)] * count
+        yield 1000 * count
+
+    monkeypatch.setattr(Evaluator, "_steps", to_the_time_limit)
+    config = TrainConfig(game="montezuma", total_frames=48_000_000, evaluation={"share": 0.03})
+    parts = SimpleNamespace(policy=None, config=config, demos=[SimpleNamespace(frames=2000)])
+    state = TrainingState(1, config.total_frames - left, 0.0, evaluation_episode_frames=10_000)
+    played = Evaluator(SimpleNamespace(count=16), parts, World()).run(state, bool, last=True)
+    assert (len(played), state.frames) == (episodes, config.total_frames)
