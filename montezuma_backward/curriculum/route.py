@@ -11,6 +11,7 @@ from montezuma_backward.errors import UserError
 
 _SHORTEST_LOOP_STEPS = 4
 BURST_STEPS = 16  # rewards closer than this are one event, such as a bonus that is counted out
+_CAUSE_STEPS = 12  # a reward may come this long after its cause, such as a shot or a lit fuse
 _PENALTY_FRAMES = 96  # how far from the demo's penalty an agent may take the same
 _LONGEST_LOOP_STEPS = 2000  # keeps the search for loops linear in the demo's length
 
@@ -26,12 +27,14 @@ def erase_loops(steps: Sequence[int], last_visit: Callable[[int], int]) -> Itera
 def without_loops(matcher: StateMatcher, gains: np.ndarray, lives: np.ndarray) -> np.ndarray:
     """The demo's steps, less the loops in which it neither gains a reward nor loses a life.
 
-    A policy without memory cannot be taught to go two ways from one place.
+    A policy without memory cannot be taught to go two ways from one place. A loop that ends just
+    before a gain stays too, as it may have caused that.
     """
 
     def last_visit(step: int) -> int:
-        end = min(int(np.searchsorted(gains, gains[step], "right")), step + _LONGEST_LOOP_STEPS)
-        later = np.arange(step + _SHORTEST_LOOP_STEPS, end)
+        next_gain = int(np.searchsorted(gains, gains[step], "right"))
+        end = next_gain - _CAUSE_STEPS * (next_gain < len(gains))
+        later = np.arange(step + _SHORTEST_LOOP_STEPS, min(end, step + _LONGEST_LOOP_STEPS))
         visits = later[matcher.revisits(step, later) & (lives[later] == lives[step])]
         return int(visits[-1]) if visits.size else step
 

@@ -39,6 +39,12 @@ def test_a_detour_stays_if_it_scores_or_costs_a_life():
     assert route("abcdcbef", lives="33332222") == "abcdcbef"
 
 
+def test_a_detour_stays_if_a_gain_follows_at_once():
+    assert route("abcdcbef", gains="00000011") == "abcdcbef"
+    far = "efghijklmnopqrstu"
+    assert route("abcdcb" + far, gains="0" * 22 + "1") == "ab" + far
+
+
 @pytest.mark.parametrize(
     ("places", "gains", "needed"),
     [

@@ -8,7 +8,14 @@ from montezuma_backward.config import TrackingConfig
 from montezuma_backward.envs.atari.emulator import Emulator
 from montezuma_backward.envs.atari.ram import RamReader
 from montezuma_backward.search import progress
-from montezuma_backward.search.changes import ALONE, WITH_REWARD, WITH_SCENE, ChangeCounter
+from montezuma_backward.search.changes import (
+    ACROSS,
+    ALONE,
+    WITH_REWARD,
+    WITH_SCENE,
+    ChangeCounter,
+    no_changes,
+)
 from montezuma_backward.search.config import SearchConfig
 from montezuma_backward.search.position import Coordinate, addresses_in_room, find_position
 from montezuma_backward.search.survey import Survey
@@ -79,6 +86,16 @@ def test_the_room_and_the_things_carried_mark_progress_and_the_score_does_not():
     assert 65 in items
     assert not {0, 42, 43} & {*scenes, *items}  # the clock and the position
     assert not {19, 20, 21} & {*items}  # the score
+
+
+@pytest.mark.parametrize(("second", "found"), [("last room", [0]), ("colour", [0, 1])])
+def test_the_last_rooms_number_is_no_part_of_the_room(second, found):
+    rooms = np.array([*range(21), 19])  # so one room is entered from both sides
+    other = np.array([0, *rooms[:-1]]) + 100 * (second == "colour")
+    rams = np.stack([rooms, other], axis=1).repeat(20, axis=0)
+    changes = no_changes()
+    changes[ACROSS, :2] = 21
+    assert progress.room_bytes(changes, [0, 1], rams) == found
 
 
 def test_a_byte_that_makes_too_many_areas_or_none_is_left_out():
