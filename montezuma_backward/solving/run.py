@@ -249,7 +249,9 @@ class Solver:
         )
         if not self.folder.training(number).resumable():
             if kind == "route":
-                keys["reward.failure"] = schedule.failure_cost(budget.share(this.began))
+                spent = budget.share(this.began)
+                keys["reward.failure"] = schedule.failure_cost(spent)
+                keys["tracking.next_life_share"] = schedule.next_life_share(spent)
             if number:
                 keys["init_from"] = self.folder.training(number - 1).best
             elif frames := keys["total_frames"]:
