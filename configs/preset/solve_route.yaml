@@ -13,5 +13,8 @@ tracking:
   next_life_share: 0
   patience_frames: 240
   fail_at_penalty: true
+imitation:
+  # A longer loop is mostly a detour, and would teach the agent to leave the route.
+  wait_frames: 128
 ppo:
   discount: 0.99

@@ -11,6 +11,7 @@ from montezuma_backward.solving.schedule import (
     Spent,
     failure_cost,
     is_better_demo,
+    next_life_share,
     next_plan,
 )
 
@@ -57,6 +58,10 @@ def test_a_longer_demo_must_score_clearly_more(score, frames, is_better):
 
 def test_a_failure_grows_dearer():
     assert [failure_cost(share) for share in (0, 0.5, 1, 3)] == [0.5, 1.25, 2, 2]
+
+
+def test_next_lives_are_played_only_after_the_first_round():
+    assert [next_life_share(share) for share in (0, 0.5, 1, 3)] == [0, 0.35, 0.7, 0.7]
 
 
 @pytest.mark.parametrize(
