@@ -77,11 +77,14 @@ def room_bytes(
     # look like a door. Both decide less of the scene.
     first, *others = sorted(found, key=decided, reverse=True)
     others = [a for a in others if abs(net[a] - net[first]) <= _SAME_DOORS * net[first]]
-    # With the last room's number, a room would count as another for each door that leads in.
-    others = [a for a in others if np.isin(columns[a], columns[first]).mean() < _MIN_AGREEMENT]
     max_areas = _SPLITS_PER_ROOM * distinct_rows(rams[:, [*levels, first]])
     kept = within_limit(rams, [first, *levels], others, max_areas)
     return [address for address in without_repeats(rams, kept) if address in found]
+
+
+def last_room_bytes(rooms: Sequence[int], rams: np.ndarray) -> list[int]:
+    """Those of `room_bytes` that hold another room's number, and so say only which way led in."""
+    return [a for a in rooms[1:] if np.isin(rams[:, a], rams[:, rooms[0]]).mean() >= _MIN_AGREEMENT]
 
 
 def level_byte(changes: np.ndarray, rams: np.ndarray, scores: np.ndarray) -> int | None:

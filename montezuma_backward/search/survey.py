@@ -47,6 +47,7 @@ class Survey:
     views: list[View] = field(default_factory=list)  # of the rooms that were probed
     level: int | None = None  # the address of its number
     rooms: list[int] = field(default_factory=list)  # addresses, as are the next lists
+    last_rooms: list[int] = field(default_factory=list)  # among `rooms`; a route ignores them
     items: list[int] = field(default_factory=list)
     banned: list[int] = field(default_factory=list)  # they once made too many areas
     repeats: list[int] = field(default_factory=list)  # so far they say nothing that others do not
@@ -121,6 +122,7 @@ class Survey:
         )
         totals = changes[UP] + changes[DOWN]
         self.rooms = progress.room_bytes(changes, scenes, rams, self.level)
+        self.last_rooms = progress.last_room_bytes(self.rooms, rams)
         # Each area must be searched anew, so while the score rises, it alone stands for the items.
         others = {*scenes, *items} if self.starved >= _ITEMS else set()
         others -= {*self.rooms, *self.banned, self.level}
@@ -192,7 +194,8 @@ class Survey:
     def tracking_fields(self) -> list[TrackedByte]:
         if not self.position:
             return []
-        fields = [TrackedByte(name="room", address=address) for address in self.rooms]
+        rooms = [address for address in self.rooms if address not in self.last_rooms]
+        fields = [TrackedByte(name="room", address=address) for address in rooms]
         for number, (address, name, speed, span) in enumerate(self.position):
             within = math.ceil(max(0.75 * speed, span / _MAX_CELLS_ACROSS / 2, 2))
             moves = self._elsewhere(number)

@@ -88,14 +88,17 @@ def test_the_room_and_the_things_carried_mark_progress_and_the_score_does_not():
     assert not {19, 20, 21} & {*items}  # the score
 
 
-@pytest.mark.parametrize(("second", "found"), [("last room", [0]), ("colour", [0, 1])])
-def test_the_last_rooms_number_is_no_part_of_the_room(second, found):
+@pytest.mark.parametrize(("second", "tracked"), [("last room", [0]), ("colour", [0, 1])])
+def test_a_route_does_not_ask_which_way_led_into_a_room(second, tracked):
     rooms = np.array([*range(21), 19])  # so one room is entered from both sides
-    other = np.array([0, *rooms[:-1]]) + 100 * (second == "colour")
-    rams = np.stack([rooms, other], axis=1).repeat(20, axis=0)
-    changes = no_changes()
-    changes[ACROSS, :2] = 21
-    assert progress.room_bytes(changes, [0, 1], rams) == found
+    rams = np.zeros((len(rooms), 128), np.uint8)
+    rams[:, 0], rams[1:, 1] = rooms, rooms[:-1] + 100 * (second == "colour")
+    survey, changes = Survey(position=[Coordinate(9, "x", 4, 150)]), no_changes()
+    changes[[WITH_SCENE, ACROSS], :2] = 21
+    survey.count(changes, 1000)
+    survey.choose_areas(rams, np.zeros(len(rams)))
+    assert survey.rooms == [0, 1]
+    assert [known.address for known in survey.tracking_fields()] == [*tracked, 9]
 
 
 def test_a_byte_that_makes_too_many_areas_or_none_is_left_out():
