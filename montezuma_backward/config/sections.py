@@ -61,6 +61,8 @@ class RewardConfig(Section):
     """If set, rewards are also scaled so that the demos' mean discounted return is this."""
     failure: Weight = 0.0
     """Taken off when an episode ends without success."""
+    stall: Weight = 0.0
+    """Taken off as well if it fell behind: a stall can end a game, and a death costs one life."""
     progress: Weight = 0.03
     """With tracking, the reward for each step of the demo's route that is gained."""
 

@@ -66,7 +66,7 @@ class LearningReward(gym.Wrapper[Any, Any, Any, Any]):
             reward = -1
         reward = config.scale * reward + config.progress * info["progress"]
         if terminated and not info["record"].success:
-            reward -= config.failure
+            reward -= config.failure + config.stall * (info["record"].reason == "fell_behind")
         return observation, reward, terminated, truncated, info
 
 

@@ -251,7 +251,8 @@ class Solver:
             if kind == "route":
                 spent = budget.share(this.began)
                 keys["reward.failure"] = schedule.failure_cost(spent)
-                keys["tracking.next_life_share"] = schedule.next_life_share(spent)
+                if Emulator(self.state.config.game).lives():
+                    keys |= schedule.spare_life_keys(spent)
             if number:
                 keys["init_from"] = self.folder.training(number - 1).best
             elif frames := keys["total_frames"]:

@@ -8,7 +8,7 @@ _SHORTEST_ROUND = 0.1
 _MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 1_500_000, 300
 FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening comes on top
 _FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
-_LAST_NEXT_LIFE_SHARE = 0.7
+_LAST_NEXT_LIFE_SHARE, _LAST_STALL_COST = 0.7, 3.5
 _IMPROVEMENT = 0.05
 _NEAR_DEMO = 0.4  # the share of the demo's score that may be missing
 _MISSING_PER_BUDGET_LEFT = 0.6
@@ -51,9 +51,13 @@ def failure_cost(share_spent: float) -> float:
     return _FIRST_FAILURE_COST + (_LAST_FAILURE_COST - _FIRST_FAILURE_COST) * min(share_spent, 1)
 
 
-def next_life_share(share_spent: float) -> float:
-    """None while the agent learns the way. Later it must learn not to lose every life alike."""
-    return _LAST_NEXT_LIFE_SHARE * min(share_spent, 1)
+def spare_life_keys(share_spent: float) -> dict[str, float]:
+    """Once it knows the way, an agent should risk a life rather than stall, and use the next."""
+    share = min(share_spent, 1)
+    return {
+        "tracking.next_life_share": _LAST_NEXT_LIFE_SHARE * share,
+        "reward.stall": _LAST_STALL_COST * share,
+    }
 
 
 class Plan(NamedTuple):

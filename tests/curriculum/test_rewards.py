@@ -17,6 +17,14 @@ def test_only_an_episode_that_fails_pays_the_penalty(script, expected):
     assert [env.step(action)[1] for action in Till.actions(script)] == expected
 
 
+@pytest.mark.parametrize(("script", "last"), [("+x", -2), ("-", -6), ("++!", 0)])
+def test_falling_behind_costs_more_than_a_lost_life(script, last):
+    env = ReplayResetEnv(Till(), Till.demo("..+..+"), CurriculumConfig(extra_frames_log=0))
+    env = LearningReward(env, RewardConfig(failure=2, stall=3))
+    env.reset(options={"start_frame": 0})
+    assert [env.step(action)[1] for action in Till.actions(script)][-1] == last
+
+
 def test_rewards_are_scaled_to_the_demos_mean_return():
     class Replay:
         frames_per_step = 2

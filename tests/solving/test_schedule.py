@@ -11,8 +11,8 @@ from montezuma_backward.solving.schedule import (
     Spent,
     failure_cost,
     is_better_demo,
-    next_life_share,
     next_plan,
+    spare_life_keys,
 )
 
 
@@ -60,8 +60,11 @@ def test_a_failure_grows_dearer():
     assert [failure_cost(share) for share in (0, 0.5, 1, 3)] == [0.5, 1.25, 2, 2]
 
 
-def test_next_lives_are_played_only_after_the_first_round():
-    assert [next_life_share(share) for share in (0, 0.5, 1, 3)] == [0, 0.35, 0.7, 0.7]
+@pytest.mark.parametrize(
+    ("spent", "next_lives", "stall"), [(0, 0, 0), (0.5, 0.35, 1.75), (3, 0.7, 3.5)]
+)
+def test_spare_lives_count_only_after_the_first_round(spent, next_lives, stall):
+    assert spare_life_keys(spent) == {"tracking.next_life_share": next_lives, "reward.stall": stall}
 
 
 @pytest.mark.parametrize(
