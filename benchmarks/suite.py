@@ -113,10 +113,13 @@ def devices(options: Options) -> None:
         "paper, GPU, mixed precision": (None, [*paper, *gpu, "mixed_precision=true"]),
     }
     with ExitStack() as jobs, ThreadPoolExecutor(len(settings)) as starters:
-        started = {name: starters.submit(Training, CHECKOUT, *of) for name, of in settings.items()}
+        # Each is closed even if another fails to start.
+        def start(ranks: int | None, keys: list[str]) -> Training:
+            return jobs.enter_context(closing(Training(CHECKOUT, ranks, keys)))
+
+        started = {name: starters.submit(start, *of) for name, of in settings.items()}
         contenders: dict[str, Contender] = {BARE: partial(stepping.bare, cores=options.cores)}
-        for name, job in started.items():
-            contenders[name] = jobs.enter_context(closing(job.result())).speed
+        contenders |= {name: job.result().speed for name, job in started.items()}
         _race(options, contenders, [(name, BARE) for name in settings])
 
 

@@ -18,6 +18,7 @@ SEEDS, EPISODES = (0, 1, 2), 40
 PARTS: dict[str, dict[str, Any]] = {
     "nothing": {},
     "with_next_lives": {"tracking.next_life_share": 0.3},
+    "with_stall_cost": {"reward.stall": 2},
     "with_delayed_starts": {"tracking.delay_share": 0.4},
     "with_look_back": {"observation.stack": 17, "policy.steps_back": [1, 4, 16]},
     "own_starts": {"tracking.own_start_share": 0},

@@ -233,8 +233,8 @@ class ConvEncoder(Encoder):
             if rows is not None:
                 nearest, changed = nearest[rows], changed.index_select(0, rows)
             # A GPU does the plain layers sooner than it can tell the host which patches changed.
-            has_stem = self.stem is not None and packed.is_cpu
-            sparse = has_stem and changed.sum() <= MAX_SPARSE_SHARE * changed.numel()
+            may_be_sparse = self.stem is not None and packed.is_cpu
+            sparse = may_be_sparse and changed.sum() <= MAX_SPARSE_SHARE * changed.numel()
             if rows is not None and not sparse:
                 return self.forward(packed.index_select(0, rows))
             features = [self.film(images)] if self.film else []
