@@ -51,6 +51,12 @@ class State(BaseModel):
         return self.own_config | self.found_config | ({"tracking": tracking} if tracking else {})
 
     @property
+    def is_dead_end(self) -> bool:
+        """Whether the demo is still the first search's, and the search starves."""
+        is_first = self.rounds[0].demo_score == self.rounds[-1].demo_score
+        return is_first and not self.config.demo and bool(self.survey and self.survey.starved)
+
+    @property
     def score_to_beat(self) -> float | None:
         """What the last round must gain on. A first round along a route is too soon to judge it."""
         if len(self.rounds) < 2:

@@ -45,7 +45,7 @@ _TRAINING = {
     "pace": "turn by turn",
     "race": "gate by gate",
 }
-_REMEDIES = {"anew": "another way", "on": "a better demo"}
+_REMEDIES = {"anew": "another way", "on": "a better demo", "restart": "a search from the start"}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -140,8 +140,11 @@ class Solver:
 
     def _begin_round(self, began: Spent) -> None:
         last, before = self._round, self.state.score_to_beat
-        share = self._budget.share(began)
-        plan = schedule.next_plan(last.plan, last.score, before, last.demo_score or 0.0, share)
+        demo = Demo.load(self.folder.round_demo(self._number))
+        learnable = self._budget.learnable_frames(began) / demo.frames
+        plan = schedule.next_plan(
+            last.plan, last.score, before, demo.score, learnable, self.state.is_dead_end
+        )
         if self._has_pace:  # the demo gives only starts, so a better one would add little
             plan = schedule.Plan(None, follows_route=True)
         elif last.score is not None and not schedule.has_improved(last.score, before):
@@ -160,12 +163,10 @@ class Solver:
 
     @cached_property
     def _given_demo(self) -> Demo | None:
-        """Up to its last gain."""
         if not self.state.config.demo:
             return None
         demo = Demo.load(self.state.config.demo, self.state.config.game)
-        gains = np.flatnonzero(demo.rewards > 0)
-        return demo.until_frame(int(gains[-1]) + 1) if gains.size else demo
+        return _until_last_gain(demo) or demo
 
     def _last_demo(self) -> Demo | None:
         number = self._number
@@ -173,7 +174,7 @@ class Solver:
 
     def _search_stage(self) -> ExploreConfig:
         number, began, budget = self._number, self._round.began, self._budget
-        share = schedule.LATER_SEARCH_SHARE if number else schedule.FIRST_SEARCH_SHARE
+        share = schedule.search_share(self._round.plan, is_first=not number)
         share *= (budget.round_end(began) - budget.share(began)) * self._search_lengths
         keys: dict[str, Any] = {"out": self.folder.found_demo(number)}
         keys |= budget.stage_keys(min(share, 1 - budget.share(began)))
@@ -182,11 +183,14 @@ class Solver:
             given.save(start := keys["out"].with_name("given.demo"))
             keys["from_demo"] = start
         config = settings.search_config(self.state, self._files, keys)
-        keeps_demo = number and self._round.plan.search == "on"
+        search = self._round.plan.search if number else None
+        survey = self.state.survey and replace(self.state.survey, review_at=0, probe_at=0)
+        if survey and search == "restart":
+            survey.narrow()
         self.guide = AgentGuide(
-            self.state.survey and replace(self.state.survey, review_at=0, probe_at=0),
-            self._last_demo() if keeps_demo else None,
-            self._agent(config.seed) if number else None,
+            survey,
+            self._last_demo() if search == "on" else None,
+            self._agent(config.seed) if search in ("on", "anew") else None,
             round(_OPENING_SHARE * config.total_frames) if config.total_frames else _OPENING_FRAMES,
         )
         self._announce("searching")
@@ -216,6 +220,8 @@ class Solver:
     def _choose_demo(self, found: Demo | None, spent: Spent) -> None:
         """Another way need only beat the agent. Any other new demo must beat the last."""
         this, demo = self._round, self._last_demo()
+        if found and demo and self._number:
+            found = _cut_to(found, demo.frames + self._budget.learnable_frames(spent))
         if found and demo and this.plan.search == "anew":
             found = found if found.score > self._scores()[-1] else None
         elif found and demo:
@@ -249,10 +255,8 @@ class Solver:
         )
         if not self.folder.training(number).resumable():
             if kind == "route":
-                spent = budget.share(this.began)
-                keys["reward.failure"] = schedule.failure_cost(spent)
-                if Emulator(self.state.config.game).lives():
-                    keys |= schedule.spare_life_keys(spent)
+                has_lives = Emulator(self.state.config.game).lives() > 0
+                keys |= schedule.route_keys(budget.share(this.began), has_lives)
             if number:
                 keys["init_from"] = self.folder.training(number - 1).best
             elif frames := keys["total_frames"]:
@@ -338,6 +342,15 @@ class Solver:
             state.config,
             stop.number,
         )
+
+
+def _until_last_gain(demo: Demo) -> Demo | None:
+    gains = np.flatnonzero(demo.rewards > 0)
+    return demo.until_frame(int(gains[-1]) + 1) if gains.size else None
+
+
+def _cut_to(demo: Demo, frames: int) -> Demo | None:
+    return demo if demo.frames <= frames else _until_last_gain(demo.until_frame(frames))
 
 
 def _untrained(config: TrainConfig) -> Checkpoint:

@@ -6,12 +6,18 @@ _ROUND_ENDS = (0.35, 0.6, 0.8)  # as shares of the budget
 _SHORTEST_ROUND = 0.1
 # Each round's search begins a new archive, and a short one only finds the old ground again.
 _MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 1_500_000, 300
-FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening comes on top
-_FIRST_FAILURE_COST, _LAST_FAILURE_COST = 0.5, 2.0
-_LAST_NEXT_LIFE_SHARE, _LAST_STALL_COST = 0.7, 3.5
+# Of a round; shortening comes on top.
+_FIRST_SEARCH_SHARE, _LATER_SEARCH_SHARE, _RESTART_SHARE = 0.35, 0.3, 0.5
+# From the start of the budget to its end. A failure is cheap while the agent learns the way, and
+# then dear enough that it would rather wait.
+_RAMPS = {"reward.failure": (0.5, 2.0)}
+# Once it knows the way, an agent should risk a life rather than stall, and use the next.
+_RAMPS_WITH_LIVES = {"tracking.next_life_share": (0.0, 0.7), "reward.stall": (0.0, 3.5)}
 _IMPROVEMENT = 0.05
 _NEAR_DEMO = 0.4  # the share of the demo's score that may be missing
-_MISSING_PER_BUDGET_LEFT = 0.6
+_FRAMES_PER_NEW_FRAME = 2000  # of the budget, to learn one more frame of a route
+# What the budget left must be able to teach, in lengths of the demo.
+_TO_EXTEND, _TO_RESTART = 0.5, 1.25
 
 
 class Spent(NamedTuple):
@@ -30,6 +36,10 @@ class Budget(NamedTuple):
         """Of whichever limit is nearer."""
         return max(used / limit for used, limit in zip(spent, self, strict=True) if limit)
 
+    def learnable_frames(self, spent: Spent) -> int:
+        """How much longer a route the rest of the budget can teach."""
+        return max(round(spent.frames * (1 / self.share(spent) - 1) / _FRAMES_PER_NEW_FRAME), 0)
+
     def stage_keys(self, share: float) -> dict[str, float | None]:
         """The budget of a stage that may spend that share."""
         return {
@@ -46,24 +56,23 @@ class Budget(NamedTuple):
         return next(fitting, 1.0)
 
 
-def failure_cost(share_spent: float) -> float:
-    """Cheap while the agent learns the way, and then dear enough that it would rather wait."""
-    return _FIRST_FAILURE_COST + (_LAST_FAILURE_COST - _FIRST_FAILURE_COST) * min(share_spent, 1)
-
-
-def spare_life_keys(share_spent: float) -> dict[str, float]:
-    """Once it knows the way, an agent should risk a life rather than stall, and use the next."""
-    share = min(share_spent, 1)
-    return {
-        "tracking.next_life_share": _LAST_NEXT_LIFE_SHARE * share,
-        "reward.stall": _LAST_STALL_COST * share,
-    }
+def route_keys(share_spent: float, has_lives: bool) -> dict[str, float]:
+    """For a round along the route that begins there."""
+    ramps, share = _RAMPS | (_RAMPS_WITH_LIVES if has_lives else {}), min(share_spent, 1)
+    return {key: first + (last - first) * share for key, (first, last) in ramps.items()}
 
 
 class Plan(NamedTuple):
     # `on` searches on from the demo and the agent's play, and `anew` from the agent's play alone.
-    search: Literal["on", "anew"] | None = "on"
+    # A `restart` has neither.
+    search: Literal["on", "anew", "restart"] | None = "on"
     follows_route: bool = True
+
+
+def search_share(plan: Plan, is_first: bool) -> float:
+    if is_first:
+        return _FIRST_SEARCH_SHARE
+    return _RESTART_SHARE if plan.search == "restart" else _LATER_SEARCH_SHARE
 
 
 def has_improved(score: float, before: float | None) -> bool:
@@ -85,19 +94,28 @@ def has_new_ground(demo_score: float, score: float) -> bool:
 
 
 def next_plan(
-    last: Plan, score: float | None, before: float | None, demo_score: float, share_spent: float
+    last: Plan,
+    score: float | None,
+    before: float | None,
+    demo_score: float,
+    learnable: float,
+    is_dead_end: bool = False,
 ) -> Plan:
-    """Keep what helps. `score` is the agent's after the `last` round, and `before` its mark."""
+    """Keep what helps. `score` is the agent's after the `last` round, and `before` its mark.
+
+    `learnable` is what the budget left can teach, in lengths of the demo.
+    """
     if score is None:
         return Plan(None, last.follows_route)
     improved = has_improved(score, before)
     if score > demo_score:
         return Plan("on", follows_route=False)
+    if is_dead_end and learnable >= _TO_RESTART:
+        # A search hardly ever undoes an early choice, such as the door that it spent a key on.
+        return Plan("restart", follows_route=True)
     if is_near(score, demo_score):
-        # A better demo pays only if frames are left to learn it, after the rest of this one.
-        has_time = is_near(score, demo_score, _MISSING_PER_BUDGET_LEFT * (1 - share_spent))
         # Where rewards are sparse, an agent unlearns on reward alone what the route has taught it.
-        return Plan("on" if has_time else None, last.follows_route or not improved)
+        return Plan("on" if learnable >= _TO_EXTEND else None, last.follows_route or not improved)
     if improved:
         return Plan(None, last.follows_route)
     if last.follows_route and last.search != "anew":

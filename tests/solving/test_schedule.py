@@ -4,15 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from montezuma_backward.search.survey import Survey
+from montezuma_backward.solving.config import SolveConfig
 from montezuma_backward.solving.folder import Round, State
 from montezuma_backward.solving.schedule import (
     Budget,
     Plan,
     Spent,
-    failure_cost,
     is_better_demo,
     next_plan,
-    spare_life_keys,
+    route_keys,
 )
 
 
@@ -57,14 +58,16 @@ def test_a_longer_demo_must_score_clearly_more(score, frames, is_better):
 
 
 def test_a_failure_grows_dearer():
-    assert [failure_cost(share) for share in (0, 0.5, 1, 3)] == [0.5, 1.25, 2, 2]
+    keys = [route_keys(share, has_lives=False) for share in (0, 0.5, 1, 3)]
+    assert keys == [{"reward.failure": cost} for cost in (0.5, 1.25, 2, 2)]
 
 
 @pytest.mark.parametrize(
     ("spent", "next_lives", "stall"), [(0, 0, 0), (0.5, 0.35, 1.75), (3, 0.7, 3.5)]
 )
 def test_spare_lives_count_only_after_the_first_round(spent, next_lives, stall):
-    assert spare_life_keys(spent) == {"tracking.next_life_share": next_lives, "reward.stall": stall}
+    keys = route_keys(spent, has_lives=True)
+    assert (keys["tracking.next_life_share"], keys["reward.stall"]) == (next_lives, stall)
 
 
 @pytest.mark.parametrize(
@@ -84,18 +87,54 @@ def test_spare_lives_count_only_after_the_first_round(spent, next_lives, stall):
     ],
 )
 def test_what_helps_is_kept_and_what_does_not_is_changed(last, score, before, demo, plan):
-    assert next_plan(last, score, before, demo, 0.35) == plan
+    assert next_plan(last, score, before, demo, learnable=2) == plan
 
 
 @pytest.mark.parametrize(
-    ("score", "share_spent", "search"),
-    [(700, 0.35, "on"), (700, 0.6, None), (800, 0.6, "on"), (800, 0.8, None), (900, 0.8, "on")],
+    ("budget", "spent", "frames"),
+    [
+        (Budget(20_000_000, None), Spent(12_000_000, 5), 4000),
+        (Budget(None, 100), Spent(2_000_000, 25), 3000),
+        (Budget(20_000_000, 100), Spent(2_000_000, 50), 1000),
+        (Budget(1_000_000, None), Spent(2_000_000, 50), 0),
+    ],
 )
-def test_the_less_budget_is_left_the_nearer_the_demo_an_agent_must_be_for_a_search(
-    score, share_spent, search
-):
-    for before in (300, score):
-        assert next_plan(Plan(), score, before, 1000, share_spent) == Plan(search, True)
+def test_what_can_be_learned_follows_the_nearer_limit(budget, spent, frames):
+    assert budget.learnable_frames(spent) == frames
+
+
+@pytest.mark.parametrize(
+    ("learnable", "is_dead_end", "search"),
+    [
+        (0.4, False, None),
+        (0.6, False, "on"),
+        (2, False, "on"),
+        (1, True, "on"),
+        (2, True, "restart"),
+    ],
+)
+def test_a_search_needs_frames_left_to_learn_what_it_finds(learnable, is_dead_end, search):
+    for before in (300, 900):
+        assert next_plan(Plan(), 900, before, 1000, learnable, is_dead_end) == Plan(search, True)
+
+
+@pytest.mark.parametrize(
+    ("scores", "starved", "given", "is_dead_end"),
+    [
+        ([1000], 1, None, True),
+        ([1000, 1000], 2, None, True),
+        ([1000], 0, None, False),
+        ([1000, 2000], 1, None, False),
+        ([1000], 1, "own.demo", False),
+    ],
+)
+def test_only_a_first_find_that_starves_is_a_dead_end(scores, starved, given, is_dead_end):
+    state = State(
+        config=SolveConfig(game="venture", demo=given),
+        survey=Survey(starved=starved),
+        rounds=[Round(plan=Plan(), began=Spent(), demo_score=score) for score in scores],
+    )
+    assert state.is_dead_end == is_dead_end
 
 
 @pytest.mark.parametrize(("demo_score", "search"), [(1000, "anew"), (5000, None)])
