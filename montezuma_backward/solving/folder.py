@@ -52,9 +52,8 @@ class State(BaseModel):
 
     @property
     def is_dead_end(self) -> bool:
-        """Whether the demo is still the first search's, and the search starves."""
-        is_first = self.rounds[0].demo_score == self.rounds[-1].demo_score
-        return is_first and not self.config.demo and bool(self.survey and self.survey.starved)
+        """Whether the last search ended starved. A user's own demo is never left."""
+        return bool(self.survey and self.survey.starved) and not self.config.demo
 
     @property
     def score_to_beat(self) -> float | None:

@@ -45,7 +45,7 @@ _TRAINING = {
     "pace": "turn by turn",
     "race": "gate by gate",
 }
-_REMEDIES = {"anew": "another way", "on": "a better demo", "restart": "a search from the start"}
+_REMEDIES = {"anew": "another way", "on": "a better demo", "branch": "a branch off the demo"}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -174,7 +174,7 @@ class Solver:
 
     def _search_stage(self) -> ExploreConfig:
         number, began, budget = self._number, self._round.began, self._budget
-        share = schedule.search_share(self._round.plan, is_first=not number)
+        share = schedule.LATER_SEARCH_SHARE if number else schedule.FIRST_SEARCH_SHARE
         share *= (budget.round_end(began) - budget.share(began)) * self._search_lengths
         keys: dict[str, Any] = {"out": self.folder.found_demo(number)}
         keys |= budget.stage_keys(min(share, 1 - budget.share(began)))
@@ -185,13 +185,14 @@ class Solver:
         config = settings.search_config(self.state, self._files, keys)
         search = self._round.plan.search if number else None
         survey = self.state.survey and replace(self.state.survey, review_at=0, probe_at=0)
-        if survey and search == "restart":
+        if survey and search == "branch":
             survey.narrow()
         self.guide = AgentGuide(
             survey,
-            self._last_demo() if search == "on" else None,
+            self._last_demo() if search in ("on", "branch") else None,
             self._agent(config.seed) if search in ("on", "anew") else None,
             round(_OPENING_SHARE * config.total_frames) if config.total_frames else _OPENING_FRAMES,
+            branches=search == "branch",
         )
         self._announce("searching")
         return config
@@ -210,26 +211,32 @@ class Solver:
         if not (result.demos or self._last_demo()):
             self._search_lengths += 1
             return
-        if result.game_config:
+        found = self._worth_learning(next(iter(result.demos.values()), None))
+        # A search that went elsewhere may not know the rooms of the demo that stays.
+        if result.game_config and (found or not self._number):
             self.state.survey, self.state.found_config = result.survey, result.game_config
-        self._choose_demo(next(iter(result.demos.values()), None), self._spent)
+        self._choose_demo(found, self._spent)
         self.folder.drop_search(self._number)
         if result.game_config and not self._number:
             self.display.game_config(self.folder.game_config(self.state.config.game))
 
-    def _choose_demo(self, found: Demo | None, spent: Spent) -> None:
+    def _worth_learning(self, found: Demo | None) -> Demo | None:
         """Another way need only beat the agent. Any other new demo must beat the last."""
-        this, demo = self._round, self._last_demo()
+        demo = self._last_demo()
         if found and demo and self._number:
-            found = _cut_to(found, demo.frames + self._budget.learnable_frames(spent))
-        if found and demo and this.plan.search == "anew":
-            found = found if found.score > self._scores()[-1] else None
-        elif found and demo:
-            is_better = schedule.is_better_demo(found.score, found.frames, demo.score, demo.frames)
-            found = found if is_better else None
+            found = _cut_to(found, demo.frames + self._budget.learnable_frames(self._spent))
+        if not (found and demo):
+            return found
+        if self._round.plan.search == "anew":
+            return found if found.score > self._scores()[-1] else None
+        is_better = schedule.is_better_demo(found.score, found.frames, demo.score, demo.frames)
+        return found if is_better else None
+
+    def _choose_demo(self, found: Demo | None, spent: Spent) -> None:
+        this = self._round
         if found and self._scores() and schedule.has_new_ground(found.score, self._scores()[-1]):
             this.plan = this.plan._replace(follows_route=True)
-        demo = found or demo
+        demo = found or self._last_demo()
         assert demo
         demo.save(self.folder.round_demo(self._number))
         has_route = self._tracking.get("fields") and not is_race(demo.rewards)

@@ -6,8 +6,7 @@ _ROUND_ENDS = (0.35, 0.6, 0.8)  # as shares of the budget
 _SHORTEST_ROUND = 0.1
 # Each round's search begins a new archive, and a short one only finds the old ground again.
 _MIN_ROUND_FRAMES, _MIN_ROUND_SECONDS = 1_500_000, 300
-# Of a round; shortening comes on top.
-_FIRST_SEARCH_SHARE, _LATER_SEARCH_SHARE, _RESTART_SHARE = 0.35, 0.3, 0.5
+FIRST_SEARCH_SHARE, LATER_SEARCH_SHARE = 0.35, 0.3  # of a round; shortening comes on top
 # From the start of the budget to its end. A failure is cheap while the agent learns the way, and
 # then dear enough that it would rather wait.
 _RAMPS = {"reward.failure": (0.5, 2.0)}
@@ -17,7 +16,7 @@ _IMPROVEMENT = 0.05
 _NEAR_DEMO = 0.4  # the share of the demo's score that may be missing
 _FRAMES_PER_NEW_FRAME = 2000  # of the budget, to learn one more frame of a route
 # What the budget left must be able to teach, in lengths of the demo.
-_TO_EXTEND, _TO_RESTART = 0.5, 1.25
+_TO_EXTEND, _TO_BRANCH = 0.5, 1.25
 
 
 class Spent(NamedTuple):
@@ -64,15 +63,9 @@ def route_keys(share_spent: float, has_lives: bool) -> dict[str, float]:
 
 class Plan(NamedTuple):
     # `on` searches on from the demo and the agent's play, and `anew` from the agent's play alone.
-    # A `restart` has neither.
-    search: Literal["on", "anew", "restart"] | None = "on"
+    # `branch` leaves the demo at an early reward.
+    search: Literal["on", "anew", "branch"] | None = "on"
     follows_route: bool = True
-
-
-def search_share(plan: Plan, is_first: bool) -> float:
-    if is_first:
-        return _FIRST_SEARCH_SHARE
-    return _RESTART_SHARE if plan.search == "restart" else _LATER_SEARCH_SHARE
 
 
 def has_improved(score: float, before: float | None) -> bool:
@@ -110,9 +103,8 @@ def next_plan(
     improved = has_improved(score, before)
     if score > demo_score:
         return Plan("on", follows_route=False)
-    if is_dead_end and learnable >= _TO_RESTART:
-        # A search hardly ever undoes an early choice, such as the door that it spent a key on.
-        return Plan("restart", follows_route=True)
+    if is_dead_end and learnable >= _TO_BRANCH and last.search != "branch":
+        return Plan("branch", follows_route=True)
     if is_near(score, demo_score):
         # Where rewards are sparse, an agent unlearns on reward alone what the route has taught it.
         return Plan("on" if learnable >= _TO_EXTEND else None, last.follows_route or not improved)

@@ -110,7 +110,7 @@ def test_what_can_be_learned_follows_the_nearer_limit(budget, spent, frames):
         (0.6, False, "on"),
         (2, False, "on"),
         (1, True, "on"),
-        (2, True, "restart"),
+        (2, True, "branch"),
     ],
 )
 def test_a_search_needs_frames_left_to_learn_what_it_finds(learnable, is_dead_end, search):
@@ -119,22 +119,19 @@ def test_a_search_needs_frames_left_to_learn_what_it_finds(learnable, is_dead_en
 
 
 @pytest.mark.parametrize(
-    ("scores", "starved", "given", "is_dead_end"),
-    [
-        ([1000], 1, None, True),
-        ([1000, 1000], 2, None, True),
-        ([1000], 0, None, False),
-        ([1000, 2000], 1, None, False),
-        ([1000], 1, "own.demo", False),
-    ],
+    ("starved", "given", "is_dead_end"),
+    [(1, None, True), (0, None, False), (1, "own.demo", False)],
 )
-def test_only_a_first_find_that_starves_is_a_dead_end(scores, starved, given, is_dead_end):
+def test_a_found_demo_whose_search_starves_is_a_dead_end(starved, given, is_dead_end):
     state = State(
         config=SolveConfig(game="venture", demo=given),
         survey=Survey(starved=starved),
-        rounds=[Round(plan=Plan(), began=Spent(), demo_score=score) for score in scores],
     )
     assert state.is_dead_end == is_dead_end
+
+
+def test_a_branch_is_searched_on_before_it_is_left_again():
+    assert next_plan(Plan("branch"), 900, None, 1000, 2, is_dead_end=True) == Plan("on")
 
 
 @pytest.mark.parametrize(("demo_score", "search"), [(1000, "anew"), (5000, None)])
