@@ -7,8 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from montezuma_backward.checkpoints.checkpoint import Checkpoint
 from montezuma_backward.config import TrainConfig
 from montezuma_backward.config.files import ConfigFiles
@@ -26,7 +24,7 @@ from montezuma_backward.runtime.signals import stop_requests
 from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.rollouts import STEP_FRAMES
 from montezuma_backward.search.run import ExploreResult, explore
-from montezuma_backward.solving import environment, schedule, settings
+from montezuma_backward.solving import demos, environment, schedule, settings
 from montezuma_backward.solving.config import SolveResult
 from montezuma_backward.solving.display import RoundDisplay
 from montezuma_backward.solving.explorer import AgentGuide
@@ -166,7 +164,7 @@ class Solver:
         if not self.state.config.demo:
             return None
         demo = Demo.load(self.state.config.demo, self.state.config.game)
-        return _until_last_gain(demo) or demo
+        return demos.until_last_gain(demo) or demo
 
     def _last_demo(self) -> Demo | None:
         number = self._number
@@ -224,13 +222,12 @@ class Solver:
         """Another way need only beat the agent. Any other new demo must beat the last."""
         demo = self._last_demo()
         if found and demo and self._number:
-            found = _cut_to(found, demo.frames + self._budget.learnable_frames(self._spent))
+            found = demos.cut_to(found, demo.frames + self._budget.learnable_frames(self._spent))
         if not (found and demo):
             return found
         if self._round.plan.search == "anew":
             return found if found.score > self._scores()[-1] else None
-        is_better = schedule.is_better_demo(found.score, found.frames, demo.score, demo.frames)
-        return found if is_better else None
+        return found if demos.is_better(found, demo) else None
 
     def _choose_demo(self, found: Demo | None, spent: Spent) -> None:
         this = self._round
@@ -338,8 +335,8 @@ class Solver:
         ending: Ending = (
             "signal" if stop.is_set() else "callback" if self.callbacks.stopping else "budget"
         )
-        demos = [done.demo_score for done in state.rounds if done.demo_score is not None]
-        best = (scores[-1] if scores else None, max(demos, default=None))
+        found = [done.demo_score for done in state.rounds if done.demo_score is not None]
+        best = (scores[-1] if scores else None, max(found, default=None))
         return SolveResult(
             self.folder.path,
             ending,
@@ -349,15 +346,6 @@ class Solver:
             state.config,
             stop.number,
         )
-
-
-def _until_last_gain(demo: Demo) -> Demo | None:
-    gains = np.flatnonzero(demo.rewards > 0)
-    return demo.until_frame(int(gains[-1]) + 1) if gains.size else None
-
-
-def _cut_to(demo: Demo, frames: int) -> Demo | None:
-    return demo if demo.frames <= frames else _until_last_gain(demo.until_frame(frames))
 
 
 def _untrained(config: TrainConfig) -> Checkpoint:

@@ -72,11 +72,6 @@ def has_improved(score: float, before: float | None) -> bool:
     return before is None or score > before + _IMPROVEMENT * abs(before)
 
 
-def is_better_demo(score: float, frames: int, last_score: float, last_frames: int) -> bool:
-    """A few points more do not pay for a longer route, which is harder to learn."""
-    return has_improved(score, last_score) or (score > last_score and frames <= last_frames)
-
-
 def is_near(score: float, demo_score: float, missing: float = _NEAR_DEMO) -> bool:
     return score >= demo_score - missing * abs(demo_score)
 

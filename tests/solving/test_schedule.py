@@ -11,7 +11,6 @@ from montezuma_backward.solving.schedule import (
     Budget,
     Plan,
     Spent,
-    is_better_demo,
     next_plan,
     route_keys,
 )
@@ -47,14 +46,6 @@ def test_a_round_ends_after_it_begins_and_its_stage_has_a_budget(frames, share):
     keys = budget.stage_keys(end - budget.share(began))
     assert 1 <= keys["total_frames"] <= frames - began.frames
     assert keys["max_minutes"] is None
-
-
-@pytest.mark.parametrize(
-    ("score", "frames", "is_better"),
-    [(1010, 800, True), (1010, 1200, False), (1100, 1200, True), (1000, 500, False)],
-)
-def test_a_longer_demo_must_score_clearly_more(score, frames, is_better):
-    assert is_better_demo(score, frames, 1000, 800) == is_better
 
 
 def test_a_failure_grows_dearer():
@@ -140,4 +131,4 @@ def test_a_new_route_gets_a_second_round_before_another_is_sought(demo_score, se
         Round(plan=Plan(), began=Spent(), demo_score=demo, score=300) for demo in (1000, demo_score)
     ]
     before = State.model_construct(rounds=rounds).score_to_beat
-    assert next_plan(Plan(), 300, before, demo_score, 0.6) == Plan(search, follows_route=True)
+    assert next_plan(Plan(), 300, before, demo_score, 2) == Plan(search, follows_route=True)

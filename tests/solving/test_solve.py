@@ -49,6 +49,7 @@ def test_rounds_add_up_to_one_run(tmp_path, monkeypatch):
     # The agent is the last round's best, and owns up to every frame before it.
     agent, own = (Checkpoint.load(path) for path in (tmp_path, tmp_path / "rounds" / "2"))
     assert agent.config.init_from.endswith("rounds/1/checkpoints/best.pt")
+    assert agent.config.reward.stall > 0 < agent.config.tracking.next_life_share
     assert agent.frames >= 60_000 + own.frames
     assert Demo.load(tmp_path / "demos" / "0.demo").verify().score == result.demo_score
     found = yaml.safe_load((tmp_path / "configs" / "game" / "seaquest.yaml").read_text())
