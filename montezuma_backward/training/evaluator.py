@@ -65,14 +65,15 @@ class Evaluator:
         random = np.random.default_rng([self._config.seed, state.updates, self._world.rank])
         until = self._budget if last else state.frames + max(self._allowance(state) / 2, 0)
         most = math.inf if last else self._episodes
-        length = max(self._long_episode_frames, state.evaluation_episode_frames)
+        length = guess = max(self._long_episode_frames, state.evaluation_episode_frames)
         records: list[EpisodeRecord] = []
         while len(records) < most and state.frames < self._budget:
             fitting = (until - state.frames) / length
             if fitting < 1 and records and not last:
                 break
             # A better agent plays longer, and a round that overruns the budget counts for nothing.
-            left = (self._budget - state.frames) / length
+            # The first few episodes may be short by chance, so they do not lower the guess.
+            left = (self._budget - state.frames) / max(length, guess)
             fitting = min(fitting, left / (_MEASURED_MARGIN if records else _GUESSED_MARGIN))
             if last and not (records or self._config.env):
                 # Unscored, the final agent would lose to any earlier one. So these must surely end.

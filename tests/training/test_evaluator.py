@@ -1,3 +1,4 @@
+from itertools import chain, repeat
 from types import SimpleNamespace
 
 import pytest
@@ -35,3 +36,19 @@ def test_the_final_agent_is_scored_however_much_longer_it_plays(monkeypatch, lef
     state = TrainingState(1, config.total_frames - left, 0.0, evaluation_episode_frames=10_000)
     played = Evaluator(SimpleNamespace(count=16), parts, World()).run(state, bool, last=True)
     assert (len(played), state.frames) == (episodes, config.total_frames)
+
+
+def test_a_short_first_episode_does_not_leave_the_final_agent_with_one_score(monkeypatch):
+    def short_then_long(_, count, random, records):
+        thousands = next(lengths)
+        yield from [1000 * count] * (thousands - 1)
+        records += [SimpleNamespace(frames=1000 * thousands)] * count
+        yield 1000 * count
+
+    lengths = chain([4], repeat(10))
+    monkeypatch.setattr(Evaluator, "_steps", short_then_long)
+    config = TrainConfig(game="hero", total_frames=4_000_000, evaluation={"share": 0.05})
+    parts = SimpleNamespace(policy=None, config=config, demos=[SimpleNamespace(frames=9000)])
+    state = TrainingState(1, config.total_frames - 104_000, 0.0)
+    played = Evaluator(SimpleNamespace(count=16), parts, World()).run(state, bool, last=True)
+    assert sum(record.frames for record in played) == 104_000
