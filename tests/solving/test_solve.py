@@ -30,7 +30,10 @@ ARGUMENTS = [*TINY, *(f"{key}={value}" for key, value in SMALL.items())]
 
 
 @pytest.mark.slow
-def test_rounds_add_up_to_one_run(tmp_path, monkeypatch):
+@pytest.mark.parametrize("along_route", [True, False])
+def test_rounds_add_up_to_one_run(tmp_path, monkeypatch, along_route):
+    monkeypatch.setattr(schedule, "next_plan", lambda *_: schedule.Plan("on", along_route))
+    monkeypatch.setattr(schedule, "has_new_ground", lambda *_: False)
     monkeypatch.setattr(schedule, "_MIN_ROUND_FRAMES", 40_000)
     monkeypatch.setattr(schedule, "_ROUND_ENDS", (0.6,))
     rows, keys = [], KEYS | SMALL | {"evaluation.share": 0.2, "shorten": False}
@@ -49,7 +52,9 @@ def test_rounds_add_up_to_one_run(tmp_path, monkeypatch):
     # The agent is the last round's best, and owns up to every frame before it.
     agent, own = (Checkpoint.load(path) for path in (tmp_path, tmp_path / "rounds" / "2"))
     assert agent.config.init_from.endswith("rounds/1/checkpoints/best.pt")
-    assert agent.config.reward.stall > 0 < agent.config.tracking.next_life_share
+    assert agent.config.preset == ("solve_route" if along_route else "solve_reward")
+    spare_life_keys = (agent.config.reward.stall, agent.config.tracking.next_life_share)
+    assert [value > 0 for value in spare_life_keys] == [along_route] * 2
     assert agent.frames >= 60_000 + own.frames
     assert Demo.load(tmp_path / "demos" / "0.demo").verify().score == result.demo_score
     found = yaml.safe_load((tmp_path / "configs" / "game" / "seaquest.yaml").read_text())
