@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from montezuma_backward.solving.config import SolveConfig
 from montezuma_backward.solving.folder import Round, State
 from montezuma_backward.solving.schedule import (
     Budget,
