@@ -23,14 +23,21 @@ def test_the_final_agent_is_scored_even_after_an_evaluation_has_overrun(evaluati
     assert due == [False, True]
 
 
-@pytest.mark.parametrize(("left", "episodes"), [(110_000, 1), (550_000, 5)])
-def test_the_final_agent_is_scored_however_much_longer_it_plays(monkeypatch, left, episodes):
-    def to_the_time_limit(_, count, random, records):
-        yield from [1000 * count] * 107
-        records += [SimpleNamespace(frames=108_000)] * count
+def play_rounds_of(lengths, monkeypatch):
+    """Each round's episodes last the next of those numbers of frames."""
+
+    def steps(_, count, random, records):
+        frames = next(lengths)
+        yield from [1000 * count] * (frames // 1000 - 1)
+        records += [SimpleNamespace(frames=frames)] * count
         yield 1000 * count
 
-    monkeypatch.setattr(Evaluator, "_steps", to_the_time_limit)
+    monkeypatch.setattr(Evaluator, "_steps", steps)
+
+
+@pytest.mark.parametrize(("left", "episodes"), [(110_000, 1), (550_000, 5)])
+def test_the_final_agent_is_scored_however_much_longer_it_plays(monkeypatch, left, episodes):
+    play_rounds_of(repeat(108_000), monkeypatch)
     config = TrainConfig(game="montezuma", total_frames=48_000_000, evaluation={"share": 0.03})
     parts = SimpleNamespace(policy=None, config=config, demos=[SimpleNamespace(frames=2000)])
     state = TrainingState(1, config.total_frames - left, 0.0, evaluation_episode_frames=10_000)
@@ -39,14 +46,7 @@ def test_the_final_agent_is_scored_however_much_longer_it_plays(monkeypatch, lef
 
 
 def test_a_short_first_episode_does_not_leave_the_final_agent_with_one_score(monkeypatch):
-    def short_then_long(_, count, random, records):
-        thousands = next(lengths)
-        yield from [1000 * count] * (thousands - 1)
-        records += [SimpleNamespace(frames=1000 * thousands)] * count
-        yield 1000 * count
-
-    lengths = chain([4], repeat(10))
-    monkeypatch.setattr(Evaluator, "_steps", short_then_long)
+    play_rounds_of(chain([4000], repeat(10_000)), monkeypatch)
     config = TrainConfig(game="hero", total_frames=4_000_000, evaluation={"share": 0.05})
     parts = SimpleNamespace(policy=None, config=config, demos=[SimpleNamespace(frames=9000)])
     state = TrainingState(1, config.total_frames - 104_000, 0.0)
