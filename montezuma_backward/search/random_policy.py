@@ -33,8 +33,11 @@ class RandomPolicy:
             picks[0] = before[-1]
         return bytes(picks[np.cumsum(self.random.random(steps) < change_probability)])
 
+    def wait(self) -> bytes:
+        """Most often none."""
+        waits = self.random.random() < _WAIT_SHARE
+        return NOOP * int(self.random.integers(self._wait_steps + 1)) if waits else b""
+
     def rollout(self, steps: int, before: bytes) -> bytes:
         """As `actions`, at times after a wait: the archive keeps the earliest arrival at a gate."""
-        waits = self.random.random() < _WAIT_SHARE
-        wait = int(self.random.integers(self._wait_steps + 1)) if waits else 0
-        return (NOOP * wait + self.actions(steps, before))[:steps]
+        return (self.wait() + self.actions(steps, before))[:steps]

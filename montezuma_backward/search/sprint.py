@@ -36,8 +36,10 @@ def _ranked(arrivals: list[Arrival]) -> list[Arrival]:
 class Sprinter:
     """The pool's cells must have the pace byte as their one area."""
 
-    def __init__(self, pool: RolloutPool, policy: RandomPolicy, go_on: Callable[[], bool]) -> None:
-        self._pool, self._policy, self._go_on = pool, policy, go_on
+    def __init__(
+        self, pool: RolloutPool, policy: RandomPolicy, go_on: Callable[[], bool], waits: bool
+    ) -> None:
+        self._pool, self._policy, self._go_on, self._waits = pool, policy, go_on, waits
         self._legs: dict[int, bytes] = {}  # by number, the quickest of the last pass
 
     def play(self, start: Entry, rounds: int) -> Entry | None:
@@ -90,7 +92,10 @@ class Sprinter:
         return arrivals
 
     def _edited(self, leg: bytes) -> bytes:
-        """With a few steps replaced by a few of one action."""
+        """After a wait, or with a few steps replaced by a few of one action."""
+        # What worked at one count may need the same phase of the game's clock at this one.
+        if self._waits and (wait := self._policy.wait()):
+            return wait + leg
         random = self._policy.random
         at, (cut, added) = random.integers(len(leg)), random.integers(_MAX_EDIT_STEPS, size=2)
         return leg[:at] + self._policy.actions(1, b"") * int(added) + leg[at + cut :]

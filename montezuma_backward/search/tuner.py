@@ -70,7 +70,8 @@ class CellTuner:
         if (pace := find_pace(self._emulator, start.state, policy)) is not None:
             pool.configure(survey.sprint_config(self._base, pace))
             self._give_cells(make_cells(pool.config), [start])
-            sprinter, rounds, best = Sprinter(pool, policy, go_on), 1, archive.best
+            rounds, best = 1, archive.best
+            sprinter = Sprinter(pool, policy, go_on, waits=best.score >= 0)  # a race pays for haste
             while (rounds <= _TRIAL_ROUNDS or archive.best is not best) and go_on():
                 if not (finish := sprinter.play(start, rounds)):
                     break
