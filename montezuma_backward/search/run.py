@@ -23,6 +23,7 @@ from montezuma_backward.runtime.mpi import World
 from montezuma_backward.runtime.signals import StopRequest, stop_requests
 from montezuma_backward.search import openings, starvation, store
 from montezuma_backward.search.archive import Archive, best_entries
+from montezuma_backward.search.branching import Brancher
 from montezuma_backward.search.cells import make_cells
 from montezuma_backward.search.config import ExploreConfig
 from montezuma_backward.search.entries import Entry
@@ -56,6 +57,7 @@ class Guide(Protocol):
 
     survey: Survey | None
     frames: int  # that it has emulated
+    branches: bool  # whether to leave its first opening, which is a dead end
 
     def openings(self, start: Start) -> list[bytes]:
         """Plans to play from the start, before all others."""
@@ -151,6 +153,7 @@ class Search:
             self._policy.random.bit_generator.state = self._record.random_state
         self._outputs.refuse_if_foreign(self._record.written)
         self._tuner, self._guided_plans = None, list[bytes]()
+        self._brancher: Brancher | None = None
         if config.search.cells == "auto":
             survey = Survey(**self._record.survey) if self._record.survey else None
             survey = survey or (guide and guide.survey) or Survey(has_lives=start.has_lives)
@@ -224,6 +227,8 @@ class Search:
         while (ending := self._ending(stop)) is None:
             self._play_round(pool)
             record.frames = earlier_frames + self._frames_played(pool)
+            if self._brancher:
+                self._brancher.review(record.frames)
             starvation.notice(archive, record, tuner.survey if tuner else None)
             if tuner:
                 tuner.review(pool, record.frames, self._policy.random)
@@ -238,7 +243,10 @@ class Search:
         openings.finish_any_race(start, pool, archive)
         if self._guide and (plans := self._guide.openings(start)):
             self._guided_plans = plans
-            openings.follow(start.entry, plans, pool, archive)
+            if self._guide.branches:
+                self._brancher = Brancher(start.entry, plans[0], pool, archive, start.emulator)
+            else:
+                openings.follow(start.entry, plans, pool, archive)
         elif self._tuner:
             limit = _OPENING_SHARE * (self._config.frame_budget or np.inf)
             openings.hold_each_action(
@@ -270,7 +278,10 @@ class Search:
         results = pool.run([start.task(plan, min_steps) for start, plan, min_steps in attempts])
         played = list(zip(attempts, results, strict=True))
         for (start, plan, _), result in played:
-            self._archive.add(start, start.children(plan, result))
+            found = start.children(plan, result)
+            self._archive.add(
+                start, self._brancher.allowed(start, found) if self._brancher else found
+            )
         return played
 
     def _stretch(self, entry: Entry) -> int:

@@ -22,9 +22,14 @@ class AgentGuide:
     """A `Guide`. The agent plays without sticky actions, so its play can be repeated as a plan."""
 
     def __init__(
-        self, survey: Survey | None, demo: Demo | None, agent: Agent | None, opening_frames: int
+        self,
+        survey: Survey | None,
+        demo: Demo | None,
+        agent: Agent | None,
+        opening_frames: int,
+        branches: bool = False,
     ) -> None:
-        self.survey, self.frames = survey, 0
+        self.survey, self.frames, self.branches = survey, 0, branches
         self._demo, self._agent, self._opening_frames = demo, agent, opening_frames
         self._rounds = 0
         self._envs = (

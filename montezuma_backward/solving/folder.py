@@ -51,6 +51,11 @@ class State(BaseModel):
         return self.own_config | self.found_config | ({"tracking": tracking} if tracking else {})
 
     @property
+    def is_dead_end(self) -> bool:
+        """Whether the last search ended starved. A user's own demo is never left."""
+        return bool(self.survey and self.survey.starved) and not self.config.demo
+
+    @property
     def score_to_beat(self) -> float | None:
         """What the last round must gain on. A first round along a route is too soon to judge it."""
         if len(self.rounds) < 2:

@@ -43,7 +43,7 @@ _TRAINING = {
     "pace": "turn by turn",
     "race": "gate by gate",
 }
-_REMEDIES = {"anew": "another way", "on": "a better demo", "demo": "a better demo"}
+_REMEDIES = {"anew": "another way", "on": "a better demo", "branch": "a branch off the demo"}
 
 Stage = ExploreConfig | tuple[TrainConfig, Checkpoint | None]
 
@@ -140,8 +140,9 @@ class Solver:
         last, before = self._round, self.state.score_to_beat
         demo = Demo.load(self.folder.round_demo(self._number))
         learnable = self._budget.learnable_frames(began) / demo.frames
-        starved = bool(self.state.survey and self.state.survey.starved)
-        plan = schedule.next_plan(last.plan, last.score, before, demo.score, learnable, starved)
+        plan = schedule.next_plan(
+            last.plan, last.score, before, demo.score, learnable, self.state.is_dead_end
+        )
         if self._has_pace:  # the demo gives only starts, so a better one would add little
             plan = schedule.Plan(None, follows_route=True)
         elif last.score is not None and not schedule.has_improved(last.score, before):
@@ -181,11 +182,15 @@ class Solver:
             keys["from_demo"] = start
         config = settings.search_config(self.state, self._files, keys)
         search = self._round.plan.search if number else None
+        survey = self.state.survey and replace(self.state.survey, review_at=0, probe_at=0)
+        if survey and search == "branch":
+            survey.narrow()
         self.guide = AgentGuide(
-            self.state.survey and replace(self.state.survey, review_at=0, probe_at=0),
-            self._last_demo() if search in ("on", "demo") else None,
+            survey,
+            self._last_demo() if search in ("on", "branch") else None,
             self._agent(config.seed) if search in ("on", "anew") else None,
             round(_OPENING_SHARE * config.total_frames) if config.total_frames else _OPENING_FRAMES,
+            branches=search == "branch",
         )
         self._announce("searching")
         return config

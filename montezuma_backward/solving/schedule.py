@@ -16,7 +16,7 @@ _IMPROVEMENT = 0.05
 _NEAR_DEMO = 0.4  # the share of the demo's score that may be missing
 _FRAMES_PER_NEW_FRAME = 2000  # of the budget, to learn one more frame of a route
 # What the budget left must be able to teach, in lengths of the demo.
-_TO_EXTEND, _TO_SEARCH_EARLY = 0.5, 1.25
+_TO_EXTEND, _TO_BRANCH = 0.5, 1.25
 
 
 class Spent(NamedTuple):
@@ -62,9 +62,9 @@ def route_keys(share_spent: float, has_lives: bool) -> dict[str, float]:
 
 
 class Plan(NamedTuple):
-    # `on` searches on from the demo and the agent's play, `demo` from the demo alone,
-    # and `anew` from the agent's play alone.
-    search: Literal["on", "demo", "anew"] | None = "on"
+    # `on` searches on from the demo and the agent's play, and `anew` from the agent's play alone.
+    # `branch` leaves the demo at an early reward.
+    search: Literal["on", "anew", "branch"] | None = "on"
     follows_route: bool = True
 
 
@@ -87,20 +87,19 @@ def next_plan(
     before: float | None,
     demo_score: float,
     learnable: float,
-    starved: bool = False,
+    is_dead_end: bool = False,
 ) -> Plan:
     """Keep what helps. `score` is the agent's after the `last` round, and `before` its mark.
 
     `learnable` is what the budget left can teach, in lengths of the demo.
-    `starved` is how the demo's search ended.
     """
     if score is None:
         return Plan(None, last.follows_route)
     improved = has_improved(score, before)
     if score > demo_score:
         return Plan("on", follows_route=False)
-    if starved and learnable >= _TO_SEARCH_EARLY and last.search != "demo":
-        return Plan("demo", follows_route=True)  # while there is time to learn a better one
+    if is_dead_end and learnable >= _TO_BRANCH and last.search != "branch":
+        return Plan("branch", follows_route=True)
     if is_near(score, demo_score):
         # Where rewards are sparse, an agent unlearns on reward alone what the route has taught it.
         return Plan("on" if learnable >= _TO_EXTEND else None, last.follows_route or not improved)

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from montezuma_backward.search.survey import Survey
+from montezuma_backward.solving.config import SolveConfig
 from montezuma_backward.solving.folder import Round, State
 from montezuma_backward.solving.schedule import (
     Budget,
@@ -93,25 +95,34 @@ def test_what_can_be_learned_follows_the_nearer_limit(budget, spent, frames):
 
 
 @pytest.mark.parametrize(
-    ("learnable", "starved", "search"),
+    ("learnable", "is_dead_end", "search"),
     [
         (0.4, False, None),
         (0.6, False, "on"),
         (2, False, "on"),
         (1, True, "on"),
-        (2, True, "demo"),
+        (2, True, "branch"),
     ],
 )
-def test_a_search_needs_frames_left_to_learn_what_it_finds(learnable, starved, search):
+def test_a_search_needs_frames_left_to_learn_what_it_finds(learnable, is_dead_end, search):
     for before in (300, 900):
-        assert next_plan(Plan(), 900, before, 1000, learnable, starved) == Plan(search, True)
+        assert next_plan(Plan(), 900, before, 1000, learnable, is_dead_end) == Plan(search, True)
 
 
 @pytest.mark.parametrize(
-    ("last", "starved", "search"), [("on", True, "demo"), ("on", False, None), ("demo", True, None)]
+    ("starved", "given", "is_dead_end"),
+    [(1, None, True), (0, None, False), (1, "own.demo", False)],
 )
-def test_a_starved_search_goes_on_once_without_waiting_for_the_agent(last, starved, search):
-    assert next_plan(Plan(last), 300, None, 1000, 2, starved) == Plan(search)
+def test_a_found_demo_whose_search_starves_is_a_dead_end(starved, given, is_dead_end):
+    state = State(
+        config=SolveConfig(game="venture", demo=given),
+        survey=Survey(starved=starved),
+    )
+    assert state.is_dead_end == is_dead_end
+
+
+def test_a_branch_is_searched_on_before_it_is_left_again():
+    assert next_plan(Plan("branch"), 900, None, 1000, 2, is_dead_end=True) == Plan("on")
 
 
 @pytest.mark.parametrize(("demo_score", "search"), [(1000, "anew"), (5000, None)])
